@@ -105,6 +105,8 @@ def _describe(chosen: ChosenLayer, arena_bytes: int, in_loop: bool) -> LayerInfo
     is_float = all(tensor.dtype.is_float for tensor in tensors)
     is_float &= not any(map(is_dynamic_range, layer.operators))
     obstacle = layer.obstacle and f"it stays in float32, because {layer.obstacle}"
-    reason = "; ".join(filter(None, (obstacle, main.explain(), chosen.comparison)))
-    figures = main.macs, reason, is_float, arena_bytes, in_loop, layer.is_float16
+    pruned = f"{1 - layer.kept_share:.0%} of it is left out with channels that nothing reads"
+    notes = obstacle, pruned * (layer.kept_share < 1), main.explain(), chosen.comparison
+    reason, macs = "; ".join(filter(None, notes)), round(main.macs / layer.kept_share)
+    figures = macs, reason, is_float, arena_bytes, in_loop, layer.is_float16
     return LayerInfo(layer.tensor.name, kinds, str(main.name), *figures)

@@ -32,7 +32,7 @@ def lower(model: Model, ranges: Ranges | None = None) -> Problems:
     entries = {at: _lower_entry(routines[at], own, shared) for at, own in graphs.items()}
     reset_block = _lower_reset(first, shared, variables)
     narrowing = graphs[0].narrowing
-    layers = tuple(_as_in_the_model(shared.layers, narrowing))
+    layers = tuple(_as_in_the_model(shared, narrowing))
     can_fail = any(isinstance(it.problems[0], Check) or it.is_float16 for it in layers)
     flow = Flow(
         tuple(replace(entries[index], key=key) for key, index in keys.items()),
@@ -44,20 +44,22 @@ def lower(model: Model, ranges: Ranges | None = None) -> Problems:
     return Problems(routines[0].graph, layers, tuple(shared.layer_blocks), flow, in_float16)
 
 
-def _as_in_the_model(layers: Sequence[Layer], narrowing: Narrowing) -> Iterator[Layer]:
+def _as_in_the_model(shared: Shared, narrowing: Narrowing) -> Iterator[Layer]:
     """Their checkpoints name the model's own tensors, whichever type holds them."""
     tensors = {
         half: tensor
         for own, original in narrowing.originals.items()
         for half, tensor in zip(own.outputs, original.outputs, strict=True)
     }
-    for layer in layers:
+    for layer in shared.layers:
         named = (replace(it, tensor=tensors.get(it.tensor, it.tensor)) for it in layer.checkpoints)
         is_float16 = any(
             it in narrowing.originals or it in narrowing.casts for it in layer.operators
         )
         obstacle = next(filter(None, map(narrowing.obstacles.get, layer.operators)), "")
-        yield replace(layer, checkpoints=tuple(named), is_float16=is_float16, obstacle=obstacle)
+        share = min((shared.kept_shares.get(it, 1) for it in layer.operators), default=1)
+        layer = replace(layer, checkpoints=tuple(named), kept_share=share)
+        yield replace(layer, is_float16=is_float16, obstacle=obstacle)
 
 
 def _lower_entry(routine: Routine, own: GraphLowering, shared: Shared) -> Entry:

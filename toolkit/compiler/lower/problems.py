@@ -31,6 +31,7 @@ class Layer:
     deferred_input: tuple[Tensor, Value] | None = None  # of a convolution
     is_float16: bool = False  # so an overflow in it is a fault
     obstacle: str = ""  # to float16, where that was permitted
+    kept_share: float = 1  # of its work, without the channels that no later layer reads
 
 
 @dataclass(frozen=True)

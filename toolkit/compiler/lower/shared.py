@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from edgeq.compiler.lower.problems import Layer
-from edgeq.ir.graph import DType, Tensor
+from edgeq.ir.graph import DType, Operator, Tensor
 from edgeq.kernels_neon.contract.flow import Block
 from edgeq.kernels_neon.contract.memory import Address, Region, View
 
@@ -20,6 +20,7 @@ class Shared:
     blocks: list[Block] = field(default_factory=list)  # those that have ended
     # Each part of the state, with a tensor to name it and the byte that a reset fills it with.
     state: list[tuple[Tensor, View, int]] = field(default_factory=list)
+    kept_shares: dict[Operator, float] = field(default_factory=dict)  # of pruned operators' work
     fault_word: View = field(
         default_factory=lambda: lasting(View.allocate((1, 1, 1, 1), DType.INT32))
     )
