@@ -35,7 +35,7 @@ _MIDDLE = _BINADE + _BINADE // 2
 _EXCESS = 2.0**-22  # of the second slope
 _SECOND_SHIFTS = range(3, 14)  # for which that excess moves every tie, and nothing else
 _CONVERGENTS = 32
-_STAND_IN = 101  # sums to a code, for a channel whose sum never changes
+_STAND_IN = 101  # sums to a code, for a channel whose result never changes
 
 
 def _before_shift(scaling: Scaling, exponents: Array) -> Array:
@@ -51,6 +51,21 @@ def _thresholds(products: Array, mantissas: Array, exponents: Array) -> Array:
     numerator = (np.clip(products, -(2**31), 2**31) << 31) - 2**30
     least: Array = -(-numerator // np.maximum(mantissas << np.maximum(exponents, 0), 1)[:, None])
     return least
+
+
+def _with_stand_ins(scaling: Scaling, bias: Array, reach: Array) -> tuple[Array, Array]:
+    """The biases and multipliers, with mild ones for each channel that has only one result.
+
+    Such a channel has no weights, or never leaves its clamp. Its own are often too large to prove.
+    """
+    mantissas, exponents = split_multiplier(scaling.multipliers)
+    scaled = multiply_high(bias.astype(np.int32), mantissas)
+    result = np.clip(shift_rounding(scaled, np.maximum(-exponents, 1)), -256, 256)
+    is_constant = (reach == 0) & ((exponents < 0) | (mantissas == 0))
+    is_dead = (bias + reach <= 0) & (bias - reach > -(2**31)) & (exponents <= 0)
+    is_dead &= scaling.low >= scaling.zero_point
+    bias = np.where(is_dead, -reach, np.where(is_constant, _STAND_IN * result, bias))
+    return bias, np.where(is_constant | is_dead, 1 / _STAND_IN, scaling.multipliers)
 
 
 def _solve_fraction(slope: Array, start: Array, wanted: Array, tolerance: Array) -> Array:
@@ -75,15 +90,8 @@ class FusedRequantizer:
 
     def __init__(self, scaling: Scaling, bias: Array, reach: Array, copies_addend: bool) -> None:
         self.scaling, self._copies_addend = scaling, copies_addend
-        mantissas, exponents = split_multiplier(scaling.multipliers)
-        # A channel without weights has one result, but often a huge bias that spoils the proof.
-        is_constant = (reach == 0) & ((exponents < 0) | (mantissas == 0))
-        scaled = multiply_high(bias.astype(np.int32), mantissas)
-        result = np.clip(shift_rounding(scaled, np.maximum(-exponents, 1)), -256, 256)
-        bias = np.where(is_constant, _STAND_IN * result, bias)
-        mantissas, exponents = split_multiplier(
-            np.where(is_constant, 1 / _STAND_IN, scaling.multipliers)
-        )
+        bias, multipliers = _with_stand_ins(scaling, bias, reach)
+        mantissas, exponents = split_multiplier(multipliers)
         least, most = (bias - reach)[:, None], (bias + reach)[:, None]
         products = _before_shift(scaling, exponents)
         thresholds = _thresholds(products, mantissas, exponents)

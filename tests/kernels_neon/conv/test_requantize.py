@@ -67,6 +67,13 @@ def test_a_channel_without_weights_does_not_spoil_the_proof(board, zero_point):
     assert board != "pi5" or "by FMA proved for 1 of 1" in kernels_of(bundle)
 
 
+def test_a_channel_that_never_rises_above_zero_does_not_spoil_the_proof(board):
+    """The first four end at a sum of zero or below, and the others just reach the next code."""
+    biases = np.array([-32640, -32641, -90000, -(2**30), -32380, -32300, -32000, -31000])
+    bundle = sweep(board, [0.9] * 4 + [0.01] * 4, -128, biases=biases)
+    assert "by FMA proved for 1 of 1" in kernels_of(bundle)
+
+
 def test_two_roundings_differ_from_one(board):
     # 7984 times this multiplier is 11.4992, which the reference's two roundings make 12.
     sweep(board, [1583594044 * 2.0**-40], 0, biases=[7984])
