@@ -88,6 +88,13 @@ def step_count(loop: DepthLoop) -> int:
     return sum(n.trips * step_count(n.body) if isinstance(n, Repeat) else len(n) for n in loop)
 
 
+def chunk_count(loop: DepthLoop) -> int:
+    return sum(
+        n.trips * chunk_count(n.body) if isinstance(n, Repeat) else sum(not it.number for it in n)
+        for n in loop
+    )
+
+
 def part_count(loop: DepthLoop) -> int:
     """Of its sum. It is 0 unless the sum is too long to be taken whole."""
     repeats = (node for node in loop if isinstance(node, Repeat))
@@ -104,7 +111,7 @@ def plan_depth_loop(window: Window, source: View, stepping: Stepping) -> DepthLo
     while levels and levels[-1].distance == run:
         run *= levels.pop().length
     whole_steps = stepping.steps_for(VECTOR_BYTES)
-    trip_bytes = max(_TRIP_BYTES, group // whole_steps * VECTOR_BYTES)
+    trip_bytes = max(_TRIP_BYTES, math.lcm(group, whole_steps) // whole_steps * VECTOR_BYTES)
 
     def chunks(first: int, end: int) -> list[Chunk]:
         return [

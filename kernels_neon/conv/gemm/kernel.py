@@ -28,6 +28,7 @@ from edgeq.kernels_neon.conv.gemm.depth_loop import (
     DepthLoop,
     Repeat,
     Step,
+    chunk_count,
     part_count,
     step_count,
 )
@@ -37,6 +38,7 @@ from edgeq.kernels_neon.conv.gemm.operands import Operands
 from edgeq.kernels_neon.conv.gemm.packing import ENTRY_HEADER_BYTES, OrderedWeights
 from edgeq.kernels_neon.conv.gemm.prefetching import (
     prefetch_for_later_layer,
+    prefetch_next_rows,
     prefetch_steps,
     prefetch_tile,
     prefetch_weights,
@@ -148,6 +150,7 @@ class GemmBlocks:
         looped = [t for t in tiles if len(t) == size and not (edges and edges.cuts_columns(t))]
         with code.each_unit({SECOND_SOURCE: later_bytes} | units):
             prefetch_weights(code, self.stride, len(tiles))
+            prefetch_next_rows(code, gemm.window, gemm.source, pixels)
             if later_bytes:
                 prefetch_for_later_layer(code, later_bytes)
             for variant in each_variant(code, self.variants):
@@ -217,7 +220,7 @@ class GemmBlocks:
     def _emit_parts(self, totals: Totals, tile: Tile, operands: Operands, loop: DepthLoop) -> None:
         for node in loop:
             assert isinstance(node, Repeat)
-            consumed = step_count(node.body) * operands.step_bytes
+            consumed = self._weight_bytes(node.body)
             with operands.code.repeat(node.trips, {SOURCE: node.distance, PARAMETERS: consumed}):
                 if node.is_summed_apart:
                     sums = Sums(operands.code, self._scheme, tile, None)
@@ -228,18 +231,21 @@ class GemmBlocks:
             operands = replace(operands, first_weight=operands.first_weight + node.trips * consumed)
 
     def _emit_loop(self, sums: Sums, operands: Operands, loop: DepthLoop) -> None:
-        unrolled = step_count(tuple(node for node in loop if not isinstance(node, Repeat)))
-        prefetch_steps(sums.code, operands.first_weight, unrolled * operands.step_bytes)
+        unrolled = tuple(node for node in loop if not isinstance(node, Repeat))
+        prefetch_steps(sums.code, operands.first_weight, self._weight_bytes(unrolled), self._end)
         for node in loop:
             if isinstance(node, Repeat):
                 sums.start_all()
-                consumed = step_count(node.body) * operands.step_bytes
+                consumed = self._weight_bytes(node.body)
                 with sums.code.repeat(node.trips, {SOURCE: node.distance, PARAMETERS: consumed}):
                     self._emit_loop(sums, operands, node.body)
             else:
                 self._scheme.multiply(sums, operands, node)
-            used = step_count((node,)) * operands.step_bytes
+            used = self._weight_bytes((node,))
             operands = replace(operands, first_weight=operands.first_weight + used)
+
+    def _weight_bytes(self, loop: DepthLoop) -> int:
+        return self._scheme.packed_bytes(step_count(loop), chunk_count(loop), self.tile.channels)
 
     def _emit_corrections(self, sums: Sums, operands: Operands) -> None:
         scheme, size = self._scheme.correcting, self._correction_bytes

@@ -41,6 +41,5 @@ class Operands:
         return code.update("bsl {}.16b, {}.16b, {}.16b", mask, vector, fill)
 
     def weight(self, step: int, vector: int) -> Vector:
-        """A negative `vector` counts from the end of the step's."""
-        offset = step * self.step_bytes + VECTOR_BYTES * vector % self.step_bytes
+        offset = step * self.step_bytes + VECTOR_BYTES * vector
         return self.code.load(self.weights, self.first_weight + offset)

@@ -13,7 +13,7 @@ import numpy as np
 from edgeq.kernels_neon.contract.convolution import Filters, slabs
 from edgeq.kernels_neon.contract.dtype import DType
 from edgeq.kernels_neon.contract.memory import Array, View
-from edgeq.kernels_neon.conv.gemm.balancing import balanced_orders
+from edgeq.kernels_neon.conv.gemm.balancing import NO_SUM, balanced_orders
 from edgeq.kernels_neon.conv.gemm.depth_loop import VECTOR_BYTES, each_group, plan_depth_loop
 from edgeq.kernels_neon.conv.gemm.schemes import Scheme, Tile, Work
 
@@ -44,7 +44,7 @@ class OrderedWeights:
         self.loop = plan_depth_loop(
             filters.window, source.channel_slice(0, depth // self.segments), scheme
         )
-        groups = list(each_group(self.loop))
+        self._groups = groups = list(each_group(self.loop))
         steps = [step for group in groups for step in group]
         self._chunks = chunks = [step.chunk for step in steps if not step.number]
         self.work = Work(len(chunks), len(steps), len(groups))
@@ -68,7 +68,7 @@ class OrderedWeights:
 
     def size(self, channels: int) -> int:
         """Of a block's packed weights, in which any scales follow each segment."""
-        products = self.work.steps * self.scheme.step_bytes(channels)
+        products = self.scheme.packed_bytes(self.work.steps, self.work.chunks, channels)
         return self.segments * (products + 4 * channels * self.is_scaled)
 
     def corrections_per_block(self, width: int) -> float:
@@ -84,31 +84,40 @@ class OrderedWeights:
 
     def pack(self, firsts: Array, width: int) -> Packed:
         """The blocks of `width` channels that start at `firsts`."""
-        scheme, steps = self.scheme, self.work.steps
-        channels = Tile.covering(1, width, scheme.lanes).channels
+        scheme, channels = self.scheme, Tile.covering(1, width, self.scheme.lanes).channels
+        size = scheme.packed_bytes(self.work.steps, self.work.chunks, channels)
         main = np.zeros((len(firsts), self.segments, self.size(channels) // self.segments), np.int8)
         step_bytes, corrections = scheme.step_bytes(channels), list[bytes]()
         for slab in slabs(len(firsts), width * self._columns.size * self.segments):
             kept, cut, indices = self._arrange(self._rows(firsts[slab], width))
-            if indices is not None:
-                kept = np.concatenate([kept, indices], axis=1)
-            # A step's weights go by quad, then by multiply, then by channel.
-            parts = kept.reshape(*kept.shape[:4], scheme.products, -1).transpose(0, 3, 1, 4, 2, 5)
-            rows = parts.reshape(len(kept), steps, -1).astype(np.int8)
+            rows = self._by_step(kept)
             rows = np.pad(
                 rows, ((0, 0), (0, 0), (0, (step_bytes << scheme.is_halved) - rows.shape[2]))
             )
             rows = _halved(rows, scheme.dtype) if scheme.is_halved else rows
-            main[slab, :, : steps * step_bytes] = rows.reshape(
-                -1, self.segments, steps * step_bytes
-            )
+            rows = rows if indices is None else self._with_orders(rows, self._by_step(indices))
+            main[slab, :, :size] = rows.reshape(-1, self.segments, size)
             corrections += map(self._entries, cut[:: self.segments])
         if (scales := self.filters.block_scales) is not None:
             each = np.repeat(scales, self.segments // scales.shape[1], axis=1)
             each = each[np.minimum(firsts[:, None] + np.arange(channels), len(scales) - 1)]
             each = np.ldexp(each.transpose(0, 2, 1), -scheme.fraction_bits, order="C", dtype="f4")
-            main[:, :, steps * step_bytes :] = each.view(np.int8)
+            main[:, :, size:] = each.view(np.int8)
         return Packed(main.reshape(len(firsts), -1).view(np.uint8), corrections)
+
+    def _by_step(self, arranged: Array) -> Array:
+        """[block, step, byte]. A step's bytes go by quad, then by multiply, then by channel."""
+        parts = arranged.reshape(*arranged.shape[:4], self.scheme.products, -1)
+        by_step = parts.transpose(0, 3, 1, 4, 2, 5).reshape(len(arranged), self.work.steps, -1)
+        return by_step.astype(np.int8)
+
+    def _with_orders(self, weights: Array, indices: Array) -> Array:
+        """The indices of each chunk's first step go after the weights of that step's group."""
+        lengths = self._real.sum(axis=1)
+        starts = np.array([not step.number for group in self._groups for step in group])
+        vectors = weights.reshape(len(weights), -1, VECTOR_BYTES)
+        ends = np.repeat(lengths.cumsum(), lengths) * (weights.shape[2] // VECTOR_BYTES)
+        return np.insert(vectors, ends[starts], indices[:, starts], axis=1)
 
     def _rows(self, firsts: Array, width: int) -> Array:
         """[block and segment, channel, column]."""
@@ -125,7 +134,7 @@ class OrderedWeights:
         wanted = np.take(rows, self._columns, axis=2).reshape(len(rows), -1, 4, self._columns.size)
         places = self._places.reshape(1, 1, 4, -1)
         if scheme.is_balanced:
-            places = np.take_along_axis(self._balance(wanted), places, axis=3)
+            places = self._balance(wanted)[:, None, self._places.reshape(4, -1)]
         kept = np.clip(np.take_along_axis(wanted, places, axis=3), -128, 127)
         shape = 4, *self._places.shape[1:]
         if scheme.depth > 1:
@@ -140,15 +149,13 @@ class OrderedWeights:
         )
 
     def _balance(self, wanted: Array) -> Array:
-        """For each place, the byte that goes there. All of a block's quads share the lookups."""
-        blocks, quads, _, size = wanted.shape
-        by_chunk = np.abs(wanted.astype(np.int16)).reshape(blocks, quads, -1, VECTOR_BYTES)
-        magnitudes = by_chunk.transpose(0, 2, 1, 3).reshape(-1, quads, VECTOR_BYTES)
-        widths = np.tile([chunk.load_width for chunk in self._chunks], 4 * blocks)
+        """For each block and place, the byte that goes there."""
+        groups = np.nonzero(self._real)[0]
+        sum_of_place = np.full((4, wanted.shape[3]), NO_SUM)
+        # A step's bytes go to a channel's two lanes in turn.
+        sum_of_place[np.arange(4)[:, None, None], self._places] = 2 * groups[:, None] + [0, 1, 0, 1]
         limit = 32767 // max(*map(abs, self.filters.input_range), 2)
-        orders = balanced_orders(magnitudes, widths, limit).reshape(blocks, 1, 4, size)
-        places: Array = orders + np.arange(size) // VECTOR_BYTES * VECTOR_BYTES
-        return places
+        return balanced_orders(np.abs(wanted.astype(np.int16)), sum_of_place, limit)
 
     def _made_safe(self, weights: Array) -> Array:
         """Takes and gives [channel, step, byte]."""

@@ -147,8 +147,11 @@ class Scheme(ABC):
 
     def step_bytes(self, channels: int) -> int:
         """Of packed weights."""
-        vectors = -(-channels * self.step_size // (VECTOR_BYTES << self.is_halved))
-        return (vectors + self.is_balanced) * VECTOR_BYTES
+        return -(-channels * self.step_size // (VECTOR_BYTES << self.is_halved)) * VECTOR_BYTES
+
+    def packed_bytes(self, steps: int, chunks: int, channels: int) -> int:
+        """With the order of each chunk, if it has one."""
+        return steps * self.step_bytes(channels) + self.is_balanced * chunks * VECTOR_BYTES
 
     def places(self, number: int, load_width: int) -> Array:
         """The bytes of its chunk that a step takes, with a row for each channel of a quad."""
@@ -169,7 +172,7 @@ class Scheme(ABC):
         return self.is_halved * work.steps * -(-tile.channels * self.step_size // VECTOR_BYTES)
 
     def _loads(self, tile: Tile, work: Work) -> float:
-        weights = work.steps * self.step_bytes(tile.channels) / VECTOR_BYTES
+        weights = self.packed_bytes(work.steps, work.chunks, tile.channels) / VECTOR_BYTES
         return weights + work.chunks * tile.pixels
 
 

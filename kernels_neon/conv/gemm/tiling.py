@@ -30,7 +30,7 @@ _TILE_OVERHEAD = 6
 _CORRECTION_OVERHEAD = 14  # its loads wait for each other, and its branch is hard to predict
 _LEAST_SUMS = 4  # cover an integer multiply's latency
 _HALVES = {DType.INT8: "int4 ", DType.INT16: "", DType.FLOAT32: "float16 "}  # in a kernel's name
-_DEPTHS = 4, 8, 16, 32
+_DEPTHS = 4, 6, 8, 16, 32
 
 
 class Extent(NamedTuple):
@@ -69,7 +69,7 @@ def _schemes(core: Core, filters: Filters, dtype: DType) -> Iterator[Scheme]:
     elif filters.is_computed:
         yield Opposed(2)
     elif is_halved:  # sixteen products of four bits always fit
-        yield from (Rotations(depth, is_halved) for depth in _DEPTHS[:-1])
+        yield from (Rotations(depth, is_halved) for depth in (4, 8, 16))
     else:
         # Where a typical sum would overflow, corrections would outnumber the products.
         largest, is_ragged = max(map(abs, filters.input_range)), filters.weights.shape[3] % 8
@@ -78,7 +78,7 @@ def _schemes(core: Core, filters: Filters, dtype: DType) -> Iterator[Scheme]:
             yield Rotations(depth)
             if is_ragged:
                 yield Pairs(depth)
-            if depth == balancing.DEPTH:
+            if depth in balancing.DEPTHS:
                 yield Balanced(depth)
 
 

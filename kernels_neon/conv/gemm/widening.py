@@ -16,7 +16,7 @@ import numpy as np
 
 from edgeq.kernels_neon.asm.code import Vector
 from edgeq.kernels_neon.contract.memory import Array
-from edgeq.kernels_neon.conv.gemm.depth_loop import VECTOR_BYTES, Group, Step
+from edgeq.kernels_neon.conv.gemm.depth_loop import VECTOR_BYTES, Group, Step, chunk_count
 from edgeq.kernels_neon.conv.gemm.operands import Operands
 from edgeq.kernels_neon.conv.gemm.schemes import Scheme, Sums, Tile, Work
 
@@ -186,20 +186,22 @@ class Rotations(Widening):
 
 
 class Balanced(Rotations):
-    """A table lookup deals out the chunk's bytes, so that large weights share sums with small ones.
+    """A table lookup first deals out the chunk, so that large weights share sums with small ones.
 
-    Four products then fit int16 even where the weights use all eight bits. A step's table indices
-    follow its weights.
+    More products then fit int16, even where the weights use all eight bits. The table's indices
+    follow the weights of the group in which the chunk starts.
     """
 
-    name, most_unrolled_steps, keeps_chunk, is_balanced = "balanced", 16, True, True
-
-    def places(self, number: int, load_width: int) -> Array:
-        return Scheme.places(self, number, load_width)
+    name, is_balanced = "balanced", True
 
     def _input(self, sums: Sums, operands: Operands, pixel: int, group: Group, step: int) -> Vector:
-        chunk, indices = sums.input(operands, pixel, group[step]), operands.weight(step, -1)
-        return sums.code.new("tbl {}.16b, {{{}.16b}}, {}.16b", chunk, indices)
+        if group[step].number:
+            return super()._input(sums, operands, pixel, group, step)
+        chunk = operands.input(pixel, group[step].chunk)
+        indices = operands.weight(len(group), chunk_count((group[:step],)))
+        sums.held[pixel] = sums.code.new("tbl {}.16b, {{{}.16b}}, {}.16b", chunk, indices)
+        return sums.held[pixel]
 
     def _shuffles(self, tile: Tile, work: Work) -> dict[str, float]:
-        return {"table": work.steps * tile.pixels}
+        turns = work.steps - work.chunks
+        return {"table": work.chunks * tile.pixels, "simple": turns * tile.pixels}
