@@ -51,6 +51,8 @@ def _tap(planned: Plan, band: Band, stages: int) -> Tap:
     buffer = band.buffers.get(target.start.region)
     top = buffer.skipped // target.row_pitch if buffer else band.rows.start
     rows = target.pixel_slice(range(top, band.rows.stop), range(target.width))
+    if band.pixels:
+        rows = target.pixel_slice(range(1), band.pixels)
     start = band.locate(rows.start)
     may_repeat = bool(buffer) and band.slab != NO_SLAB
     return Tap(stages, planned.program.arena_offsets[start.region] + start.offset, rows, may_repeat)

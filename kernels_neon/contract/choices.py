@@ -62,6 +62,19 @@ class Task(ABC, Generic[_Problem]):
         """All rows, in units that so many threads can divide evenly between cache lines."""
         return self.stages(range(self.target.height))
 
+    @property
+    def takes_any_pixels(self) -> bool:
+        """Whether it can start and stop within a row."""
+        return False
+
+    def pixel_stages(self, pixels: range) -> list[Stage]:
+        """Only of a task that takes any pixels. They are counted row after row."""
+        raise NotImplementedError
+
+    def shared_lines(self, threads: int, planned_for: int) -> int:
+        """Roughly how many two threads write, if so many divide `stages_for(planned_for)`."""
+        return 0
+
     def start_up(self) -> Stage:
         """The jobs that prepare its weights, once for all inferences."""
         return []

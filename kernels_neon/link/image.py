@@ -24,6 +24,7 @@ VARIANTS_LABEL, BOARDS_LABEL = "eq_variants", "boards"
 _AXES = 3
 _CACHE_LINE = 64
 _CALL_CYCLES = 4
+_JOBS_FOR_WHOLE_LINES = 16  # times as many are worth it
 
 
 class Image(NamedTuple):
@@ -43,11 +44,17 @@ def _with_three_axes(job: Job) -> Iterator[Job]:
     if len(outer) < _AXES:
         yield replace(job, axes=(Axis(1, ()), Axis(1, ()), *outer, inner)[-_AXES:])
         return
-    shortest = outer.pop(min(range(len(outer)), key=lambda at: outer[at].length))
+    shortest = outer.pop(min(range(len(outer)), key=lambda at: _unrolling_price(outer[at])))
     for index in range(shortest.length):
         strides = zip(job.pointers, _all_strides(shortest), strict=False)
         pointers = tuple(pointer and pointer.plus(index * stride) for pointer, stride in strides)
         yield from _with_three_axes(replace(job, pointers=pointers, axes=(*outer, inner)))
+
+
+def _unrolling_price(axis: Axis) -> int:
+    """Its steps become jobs, which other threads may take. So they had better not share lines."""
+    _, target, *_ = _all_strides(axis)
+    return axis.length * (_JOBS_FOR_WHOLE_LINES if abs(target) < _CACHE_LINE else 1)
 
 
 def _all_strides(axis: Axis) -> tuple[int, ...]:

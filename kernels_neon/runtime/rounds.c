@@ -4,6 +4,8 @@
 // schedule/slabs.py has the same figure.
 enum { LEAST_CYCLES_FOR_A_THREAD = 4000 };
 enum { SLACKS_IN_A_SHARE = 12 };  // a cut may move by one, to the start of a cache line
+// In a result of a few lines those starts lie far apart, so a cut may move by this many cycles.
+enum { FEW_LINES = 32, SLACK_AMONG_FEW_LINES = 2 * LEAST_CYCLES_FOR_A_THREAD };
 
 const EqProgram *eq_program_for(const EqProgram *program, unsigned threads) {
   return program->in_slabs && threads > 1 && program->threads % threads == 0 ? program->in_slabs : program;
@@ -93,14 +95,21 @@ static uint64_t cut_at(const Grid *grid, uint64_t cycle, uint64_t slack) {
   return unit;
 }
 
+static uint64_t slack_in(const EqProgram *program, const EqJob *job, uint64_t share_cycles) {
+  uint64_t slack = share_cycles / SLACKS_IN_A_SHARE;
+  bool has_few_lines = program->regions[job->pointers[EQ_TARGET].region].size <= FEW_LINES * EQ_CACHE_LINE;
+  return has_few_lines && slack < SLACK_AMONG_FEW_LINES ? SLACK_AMONG_FEW_LINES : slack;
+}
+
 void eq_share_add(EqCallList *list, const EqProgram *program, const EqMemory *memory, const EqRound *round,
                   unsigned index, const EqStage *stage) {
   unsigned shares = round->shares;
   if (stage->slab != EQ_NO_SLAB) index = 0, shares = 1;
-  uint64_t total = cycles_of(program, stage), start = 0, slack = total / shares / SLACKS_IN_A_SHARE;
+  uint64_t total = cycles_of(program, stage), start = 0;
   uint64_t from = total * index / shares, to = total * (index + 1) / shares;
   for (const EqJob *job = program->jobs + stage->first_job, *end = job + stage->job_count; job < end;) {
     Grid grid = grid_at(job, end, start);
+    uint64_t slack = slack_in(program, job, total / shares);
     uint64_t first = cut_at(&grid, from, slack), last = cut_at(&grid, to, slack), blocks = inner_axis(job)->length;
     eq_calls_add_units(list, memory, job, first, last);
     if (grid.rest) eq_calls_add_units(list, memory, grid.rest, first / blocks, last / blocks);

@@ -43,6 +43,7 @@ def _bands(schedule: Schedule, show: "_Describer") -> Iterator[str]:
         yield (
             f"{band.layer} {band.task.name}: rows {band.rows.start} to {band.rows.stop - 1} "
             f"at {show(start)}"
+            + (f", pixels {band.pixels[0]} to {band.pixels[-1]}" if band.pixels else "")
             + f" in slab {band.slab}" * (band.slab != NO_SLAB)
             + f", after moving {shifted:,} bytes up" * bool(shifted)
         )

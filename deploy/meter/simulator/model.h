@@ -90,6 +90,7 @@ void pointers_follow(int core, const Instruction *, const uint32_t *address, Cyc
 // sharing.c. Counts the lines that a stage writes, and those of them that several cores write.
 extern int64_t written_lines, shared_lines;
 void sharing_begin_stage(void);
+void sharing_note_stack(uint32_t address);
 void sharing_note_store(int core, uint32_t address, int size);
 
 // parts.c. A share may go through several layers, with a mark before the part of each.

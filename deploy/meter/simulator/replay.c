@@ -38,8 +38,8 @@ static void enter_block(int core, bool is_timed) {
 
 static const uint32_t *take_address(Thread *thread, const Instruction *it) {
   if ((it->unit != LOAD && it->unit != STORE) || !has_address(thread)) return NULL;
-  // A recording has one stack, where each thread would have its own.
-  if (it->unit == STORE && it->base != STACK_POINTER) sharing_note_store(thread - threads, *thread->word, it->size);
+  if (it->base == STACK_POINTER) sharing_note_stack(*thread->word);
+  if (it->unit == STORE) sharing_note_store(thread - threads, *thread->word, it->size);
   return thread->word++;
 }
 

@@ -108,7 +108,8 @@ class GemmBlocks:
         """They write all but the weights, of blocks that lie in the arena."""
         size = self._frames.region.size // self.count
         axes = (*copies, Axis(self.count, (size, self.stride)))
-        parts = (0, 0, HEADER_BYTES), (HEADER_BYTES, self._end, size - HEADER_BYTES)
+        header = HEADER_BYTES * (len(self.variants) > 1)  # or else no kernel reads it
+        parts = (0, 0, header), (HEADER_BYTES, self._end, size - HEADER_BYTES)
         return [
             job
             for at, to, length in parts

@@ -30,6 +30,7 @@ from edgeq.kernels_neon.conv.task import ConvolutionTask, first_touch_cost
 
 _UNITS_FOR_THREADS = 16
 _LEAST_STRIP = 20
+_CLEAN_CUTS_IN_A_SHARE = 6  # then runtime/rounds.c finds one within its slack
 _REGISTERS_OF_A_FUNCTION = 4
 # Beyond this depth requantization is too small a share to repay a second copy of the code.
 _DEEPEST_FUSED_REQUANTIZATION = 600
@@ -43,11 +44,11 @@ def _strip_size(pixels: int, limit: int, row: int, tile: int) -> int:
     return max(limit // unit, 1) * unit
 
 
-def _even_strip_size(pixels: int, size: int, threads: int) -> int:
-    """Threads that get the same number of whole strips never write the same pixel."""
-    if not _LEAST_STRIP * threads <= pixels <= _UNITS_FOR_THREADS * size:
+def _even_strip_size(pixels: int, size: int, groups: int) -> int:
+    """Groups of threads that get the same number of whole strips never write the same pixel."""
+    if groups == 1 or pixels > _UNITS_FOR_THREADS * size:
         return size
-    return -(-pixels // (threads * max(round(pixels / size / threads), 1)))
+    return -(-pixels // (groups * max(round(pixels / size / groups), 1)))
 
 
 def _longest_strip(machine: Machine, pixels: int, depth_bytes: int, channels: int) -> int:
@@ -120,9 +121,39 @@ class GemmTask(ConvolutionTask):
 
     def stages_for(self, threads: int) -> list[Stage]:
         rows = range(self.target.height)
-        return self.with_table(self.sums(rows, threads), rows)
+        return self.with_table(self._sums(range(len(rows) * self.target.width), threads), rows)
 
-    def sums(self, rows: range, threads: int = 1) -> Stage:
+    @property
+    def takes_any_pixels(self) -> bool:
+        return _is_flat(self.problem) and not self.problem.epilogue.table
+
+    def pixel_stages(self, pixels: range) -> list[Stage]:
+        return [self._sums(pixels)]
+
+    def shared_lines(self, threads: int, planned_for: int) -> int:
+        """With too few pixels for a strip each, threads divide every pixel's channels."""
+        target, sharing = self.target, threads // self._strips_for_clean_cuts(planned_for)
+        if target.pixels >= _LEAST_STRIP * threads or self._has_clean_cuts(max(sharing, 1)):
+            return 0
+        return min(target.pixels * threads, target.size // CACHE_LINE)
+
+    def _has_clean_cuts(self, parts: int) -> bool:
+        """Whether a pixel's channels divide into so many parts between blocks and cache lines."""
+        target, share = self.target, self.target.pixel_bytes / parts
+        clean = math.lcm(CACHE_LINE, self.tilings[0].tile.channels * target.itemsize)
+        is_found = share % clean == 0 or share >= _CLEAN_CUTS_IN_A_SHARE * clean
+        return parts == 1 or (is_found and target.pitch % CACHE_LINE == 0)
+
+    def _strips_for_clean_cuts(self, threads: int) -> int:
+        """Two strips read the weights twice, but leave half as many cuts in each pixel."""
+        is_long = _is_flat(self.problem) and self.target.pixels >= _LEAST_STRIP
+        helps = threads % 2 == 0 and self._has_clean_cuts(threads // 2)
+        return 2 if is_long and helps and not self._has_clean_cuts(threads) else 1
+
+    def sums(self, rows: range) -> Stage:
+        return self._sums(range(rows.start * self.target.width, rows.stop * self.target.width))
+
+    def _sums(self, pixels: range, threads: int = 1) -> Stage:
         calls = [
             (
                 blocks,
@@ -130,16 +161,16 @@ class GemmTask(ConvolutionTask):
                 self._pointers(strips, first, blocks),
                 self._axes(strips, count, blocks),
             )
-            for strips in self._strips(rows, threads)
+            for strips in self._strips(pixels, threads)
             for first, count, blocks in self.parts
         ]
         if not self.later:
             return [Job(b.kernel(s.pixels, s.edges, 0), at, axes) for b, s, at, axes in calls]
         # The units share this band's part of the later weights, in the order in which they run.
         weights, stage = self.later.task.packed_weights(), []
-        per_row = min(self.later.size, weights.region.size) // self.target.height
-        share = per_row * len(rows) // sum(math.prod(a.length for a in axes) for *_, axes in calls)
-        weights = weights.plus(per_row * rows.start)
+        size = min(self.later.size, weights.region.size) // (self.target.height * self.target.width)
+        share = size * len(pixels) // sum(math.prod(a.length for a in axes) for *_, axes in calls)
+        weights = weights.plus(size * pixels.start)
         for blocks, strips, pointers, axes in calls:
             steps = dense_strides(tuple(axis.length for axis in axes), share)
             axes = tuple(
@@ -151,23 +182,24 @@ class GemmTask(ConvolutionTask):
             weights = weights.plus(share * stage[-1].units)
         return stage
 
-    def _strips(self, rows: range, threads: int) -> Iterator[_Strips]:
-        width = self.target.width
-        length = width * (len(rows) if _is_flat(self.problem) else 1)
-        size = _strip_size(length, self.longest_strip, width, self.tilings[0].tile.pixels)
-        if threads > 1 and _is_flat(self.problem):
-            size = _even_strip_size(length, size, threads)
+    def _strips(self, pixels: range, threads: int) -> Iterator[_Strips]:
+        """A flat result counts as one long row."""
+        width, is_flat = self.target.width, _is_flat(self.problem)
+        rows = range(1) if is_flat else range(pixels.start // width, pixels.stop // width)
+        columns = pixels if is_flat else range(width)
+        size = _strip_size(len(columns), self.longest_strip, width, self.tilings[0].tile.pixels)
+        if is_flat:
+            is_long = len(columns) >= _LEAST_STRIP * threads
+            groups = threads if is_long else self._strips_for_clean_cuts(threads)
+            size = _even_strip_size(len(columns), size, groups)
 
         def shape(rows_present: range, column: int) -> tuple[int, Edges | None]:
-            pixels = min(size, length - column)
-            return pixels, edges_of(self.problem, rows_present, column, pixels)
+            length = min(size, columns.stop - column)
+            return length, edges_of(self.problem, rows_present, column, length)
 
         for rows_present, (row, *below) in groupby(rows, partial(present_rows, self.problem)):
-            for key, (column, *beside) in groupby(
-                range(0, length, size), partial(shape, rows_present)
-            ):
-                down = 1 if _is_flat(self.problem) else 1 + len(below)
-                yield _Strips(row, column, down, 1 + len(beside), *key)
+            for key, (column, *beside) in groupby(columns[::size], partial(shape, rows_present)):
+                yield _Strips(row, column, 1 + len(below), 1 + len(beside), *key)
 
     def start_up(self) -> Stage:
         if not (compact := self.compact_weights):

@@ -26,7 +26,7 @@ EQ_HOOK(claim_share) { eq_claim(&claims[count], claims[count].turn + 1); }
 
 // As a thread does that has to wait. It finds them taken, but their lines have left their owners.
 EQ_HOOK(look_for_shares) {
-  for (size_t share = 0; share < count; share++) eq_claim(&claims[share], 1);
+  for (size_t share = 0; share < count; share++) eq_claim(&claims[share], 0);
 }
 
 // Stages for one thread are recorded singly, so that each layer gets its own cycles.

@@ -151,6 +151,12 @@ def test_lines_that_two_threads_write_in_a_stage_are_counted():
     assert counts == [(2, 190, 10), (1, 200, 0)]
 
 
+def test_the_stack_counts_as_each_thread_s_own_by_any_register():
+    spilling = "str xzr, [sp, -16]\nsub x3, sp, 2048\n" + loop(20, "str xzr, [x3], 64")
+    (cost,) = simulate("pi4", [stage(spilling, spilling)], 2)
+    assert (cost.written_lines, cost.shared_lines) == (0, 0)
+
+
 @pytest.mark.parametrize("sample_above", [0, 10**9])
 def test_each_part_of_a_share_has_its_own_cycles(monkeypatch, sample_above):
     monkeypatch.setattr("edgeq.deploy.meter.simulation.SAMPLE_ABOVE", sample_above)

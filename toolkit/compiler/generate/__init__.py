@@ -49,10 +49,13 @@ def _stages(schedule: Schedule, band: Band) -> Iterator[Stage]:
     for shift in band.shifts:
         for task in ranked_choices(schedule.choices.machine, shift)[0].tasks:
             yield from task.stages(range(task.target.height))
-    is_whole = len(band.rows) == band.task.target.height and band.slab == NO_SLAB
-    for stage in (
-        band.task.stages_for(schedule.threads) if is_whole else band.task.stages(band.rows)
-    ):
+    if band.pixels:
+        stages = band.task.pixel_stages(band.pixels)
+    elif len(band.rows) == band.task.target.height and band.slab == NO_SLAB:
+        stages = band.task.stages_for(schedule.threads)
+    else:
+        stages = band.task.stages(band.rows)
+    for stage in stages:
         yield [
             replace(
                 job, pointers=tuple(pointer and band.locate(pointer) for pointer in job.pointers)

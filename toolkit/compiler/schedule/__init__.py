@@ -1,7 +1,7 @@
 """The third step decides when and where: the order of bands of rows, and the buffers they fill."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from edgeq.compiler.schedule.bands import (
@@ -20,7 +20,8 @@ from edgeq.kernels_neon.contract.memory import Address, Region, View
 from edgeq.kernels_neon.contract.problems import Copy, Move
 from edgeq.kernels_neon.contract.program import NO_SLAB
 
-_LEAST_SAVED_BARRIERS = 4  # fewer do not repay the code of a second program
+# One of these must repay the code of a second program.
+_LEAST_SAVED_BARRIERS, _LEAST_GAIN = 4, 1.005
 
 
 class LineBuffer(NamedTuple):
@@ -38,6 +39,7 @@ class Band:
     shifts: tuple[Copy, ...]  # first move the rows that are still needed to the buffer's top
     buffers: Mapping[Region, LineBuffer]  # by the region of the tensor that each stands for
     slab: int = NO_SLAB
+    pixels: range | None = None  # that it makes, if its slab starts or stops within a row
 
     def locate(self, address: Address) -> Address:
         buffer = self.buffers.get(address.region)
@@ -68,15 +70,20 @@ def schedule_in_slabs(plain: Schedule, band_cycles: Sequence[float]) -> Schedule
     cycles = dict.fromkeys(flow.tasks, 0.0)
     for band, own in zip(plain.bands, band_cycles, strict=True):
         cycles[band.task] += own
-    runs = choose_runs(flow, machine, [cycles[task] for task in flow.tasks])
-    slabbed = {flow.tasks[index] for run, slabs in runs if slabs for index in run}
+    runs, gain = choose_runs(flow, machine, [cycles[task] for task in flow.tasks])
+    slabbed = {flow.tasks[index] for each in runs if each.slabs for index in each.run}
     replaced = sum(band.task in slabbed for band in plain.bands)
-    if replaced - sum(bool(slabs) for _, slabs in runs) < _LEAST_SAVED_BARRIERS:
+    if (
+        replaced - sum(bool(each.slabs) for each in runs) < _LEAST_SAVED_BARRIERS
+        and gain < _LEAST_GAIN
+    ):
         return None
-    for run, slabs in runs:
+    for run, slabs, pixels in runs:
         for number, slab in enumerate(slabs):
             order = tallest_bands(flow, run, slab, machine.slab_buffer_bytes)
-            bands += _placed(flow, run, order, number)
+            for band in _placed(flow, run, order, number):
+                is_cut = pixels and band.task is flow.tasks[run[-1]]
+                bands.append(_cut_to(band, pixels[number]) if is_cut else band)
         if not slabs:
             bands += _placed(flow, run, whole_bands(flow, run, machine.line_buffer_bytes))
     return Schedule(choices, tuple(bands), machine.board.cores)
@@ -105,6 +112,12 @@ def _placed(
             shifts += _shifts(buffer.region, skipped - buffer.skipped, kept)
             buffers = buffers | {region: LineBuffer(buffer.region, skipped)}
         yield Band(flow.layers[index], flow.tasks[index], rows, tuple(shifts), buffers, slab)
+
+
+def _cut_to(band: Band, pixels: range) -> Band:
+    width, rows = band.task.target.width, band.rows
+    first, end = max(rows.start * width, pixels.start), min(rows.stop * width, pixels.stop)
+    return replace(band, pixels=range(first, end))
 
 
 def _shifts(buffer: Region, distance: int, size: int) -> Iterator[Copy]:

@@ -90,15 +90,17 @@ def test_no_slab_touches_what_another_writes_in_that_round(model, planned, board
     round_at = {at: run for run in rounds_of(program.stages) for at in run}
     read, written = defaultdict(set), defaultdict(set)
 
-    def place(band, view, first, end):
-        start = band.locate(view.at(first))
+    def place(band, view, first, end, pitch=None):
+        start = band.locate(view.start.plus(first * (pitch or view.row_pitch)))
         at = program.arena_offsets[start.region] + start.offset
-        return range(at, at + view.distance(end - first))
+        return range(at, at + (end - first) * (pitch or view.row_pitch))
 
     for band, end in zip(in_slabs.schedule.bands, program.band_ends, strict=True):
         key, rows = (round_at[end - 1], band.slab), band.rows
         if band.slab != NO_SLAB:
-            written[key].update(place(band, band.task.target, rows.start, rows.stop))
+            target, made = band.task.target, band.pixels or rows
+            pitch = target.pitch if band.pixels else None
+            written[key].update(place(band, target, made.start, made.stop, pitch))
             for it in band.task.reads:
                 read[key].update(place(band, it.view, it.first(rows.start), it.end(rows[-1])))
     pairs = [(a, b) for a, b in combinations(written, 2) if a[0] == b[0]]
@@ -119,6 +121,57 @@ def test_slabs_halve_the_barriers_and_share_few_lines(model):
     assert slabs.barriers <= divided.barriers / 2
     assert slabs.shared_lines < 0.03 * slabs.written_lines
     assert min(layer.cycles for layer in layers[4]) > 0
+
+
+def few_rows(codes=INT8):
+    """Seven rows, which four threads cannot divide evenly."""
+    g = Graph()
+    x = g.conv(g.input((1, 7, 7, 40), *codes), 96)
+    for _ in range(3):
+        x = g.op("ADD", g.conv(g.depthwise(x), 96), x)
+    return g.model(x)
+
+
+@pytest.mark.parametrize(("board", "codes"), [("pi4", INT8), ("pi3", ("float32", None))])
+def test_slabs_end_within_a_row_where_rows_divide_unevenly(board, codes):
+    model, profile = few_rows(codes), load_board(board)
+    bands = plan(model, profile).in_slabs.schedule.bands
+    cuts = [band.pixels for band in bands if band.pixels and band.layer == bands[-1].layer]
+    assert cuts == [range(12), range(12, 24), range(24, 36), range(36, 49)]
+    bundle = assert_exact(model, board, flag_sets=IN_SLABS)
+    for link in links_for(profile):
+        with link.runner(bundle) as runner:
+            runner.threads = 4
+            assert not wrong_layer(runner, model, profile, next(seeded_inputs(model, 1)))
+
+
+def dense_layers(rows, width):
+    g = Graph()
+    x = g.input((rows, 640), *INT8)
+    return g.model(g.fully_connected(g.fully_connected(x, width), width))
+
+
+def attention_scores():
+    g = Graph()
+    x, y = (g.input((1, 12, 32, 32)) for _ in range(2))
+    return g.model(g.op("BATCH_MATMUL", x, y, adj_y=True))
+
+
+@needs_plugins
+@pytest.mark.parametrize(
+    ("network", "board"),
+    [
+        (few_rows, "pi4"),
+        (lambda: dense_layers(1, 128), "pi3"),
+        (lambda: dense_layers(32, 384), "pi5"),
+        (attention_scores, "pi3"),
+    ],
+)
+def test_threads_share_few_lines_of_a_short_result(network, board):
+    layers = model_layers(build(network(), load_board(board)), load_board(board), 4)
+    total = LayerCost(*map(sum, zip(*layers, strict=True)))
+    assert total.barriers
+    assert total.shared_lines < 0.03 * total.written_lines
 
 
 def test_a_small_model_has_no_slabs():
