@@ -33,11 +33,20 @@ def equalize(model: Model, measure: Callable[[Sequence[Tensor]], Peaks]) -> None
     if not (chains := _chains(model)):
         return
     peaks = measure([tensor for chain in chains for tensor in chain])
+    # A channel that is multiplied clips sooner. Where a RELU6 is in use, the quiet channels are
+    # those that seldom fire, and clipping them costs more than their coarse steps do.
+    clipped = {
+        result
+        for layer in layers
+        if (result := layer.operator.output) in peaks
+        and peaks[result].max() >= BOUNDS[activation_of(layer.operator)][1]
+    }
     factors: dict[Tensor, Array] = {}
-    for chain in chains:
+    for chain in filter(clipped.isdisjoint, chains):
         shared = _factors([peaks[tensor] for tensor in chain])
         factors |= {tensor: shared[: tensor.shape[-1]] for tensor in chain}
-    add_factors(model, factors)
+    if factors:
+        add_factors(model, factors)
     for layer in layers:
         if layer.source in factors or layer.operator.output in factors:
             _rescale(layer, factors.get(layer.source), factors.get(layer.operator.output))

@@ -117,6 +117,15 @@ def test_equalizing_keeps_the_function_and_helps_int8(between, is_equalized):
     assert (rms_error(model, quantized(model, INT8)) < 0.05) == is_equalized
 
 
+@pytest.mark.parametrize(("peak", "factor"), [(4, 4), (7, 1)])
+def test_channels_are_not_equalized_under_a_relu6_that_clips(peak, factor):
+    g, seen = Graph(), np.float32([[[[peak, 0.25]]]])
+    weights = np.eye(2).reshape(2, 1, 1, 2)
+    x = g.conv(g.input(seen.shape), 2, weights=weights, bias=[0, 0], activation="RELU6")
+    equalized = calibrated(g.model(g.conv(x, 4)), [[seen * share] for share in (1, 0.5)]).model
+    assert equalized.main.operators[0].input(1).array().max() == pytest.approx(factor)
+
+
 @pytest.mark.parametrize("form", [Precision.INT7, Precision.INT8, Precision.FLOAT])
 def test_compare_does_not_blame_equalized_layers(form):
     model = uneven(lambda g, x: g.op("RELU", x))
