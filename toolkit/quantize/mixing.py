@@ -13,7 +13,7 @@ Cost = Callable[[Model], Sequence[int]]
 
 LADDER = Precision.INT8, Precision.WEIGHTS7, Precision.INT7
 _LEAST_GAIN = 0.02  # of a layer's cycles; less is within what an estimate can get wrong
-LEAST_SPEEDUP = 1.05  # of the whole model; less does not repay the accuracy that is lost
+LEAST_SPEEDUP = 1.1  # of the whole model; less does not repay the accuracy that is lost
 _MOST_TRIALS = 5
 
 

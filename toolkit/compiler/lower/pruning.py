@@ -59,14 +59,15 @@ def _mixes_channels(operator: Operator) -> bool:
 
 
 def _keeps_channels_apart(operator: Operator) -> bool:
-    source, *others = operator.present_inputs
+    source, *others = sorted(operator.present_inputs, key=lambda tensor: tensor.is_constant)
     if len(operator.outputs) != 1 or operator.output.shape[3:] != source.shape[3:]:
         return False
     if operator.kind == "DEPTHWISE_CONV_2D":
         return _has_byte_weights(operator)
     if operator.kind == "PAD":  # a negative amount at one end could balance the other
         return not others[0].array()[-1].any()
-    is_unary = spec_of(operator).is_elementwise and not others
+    are_scalars = all(tensor.is_constant and tensor.size == 1 for tensor in others)
+    is_unary = spec_of(operator).is_elementwise and are_scalars
     return holds_bytes(operator.output) and (is_unary or operator.kind in _POOLS)
 
 

@@ -35,6 +35,7 @@ def channels_made(model):
 def through_every_kind(g, dtype):
     (x,) = shaped(g, "PAD", expanded(g, dtype), [[0, 0], [1, 0], [0, 2], [0, 0]])
     x = g.op("LEAKY_RELU", g.depthwise(x, stride=2), alpha=0.1)
+    x = g.op("MINIMUM", g.constant([100], dtype, x.quantization), x, shape=x.shape)
     return g.pool("AVERAGE_POOL_2D", g.pool("MAX_POOL_2D", x, 2), 2)
 
 
@@ -96,6 +97,7 @@ def test_constants_that_another_layer_shares_stay_whole():
         lambda g, x: g.op("ADD", x, x),
         lambda g, x: reading(g, g.op("SOFTMAX", x, beta=1.0, q=(1 / 256, -128))),
         lambda g, x: reading(g, g.depthwise(x, multiplier=2)),
+        lambda g, x: reading(g, g.op("MUL", x, g.constant(range(CHANNELS), "int8", (0.1, 0)))),
         lambda g, x: g.conv(x, 8, groups=2, weights=0),
         lambda g, x: reading(g, *shaped(g, "PAD", x, [[0, 0], [0, 0], [0, 0], [3, 0]])),
         lambda g, x: reading(g, x, range(33)),
