@@ -22,6 +22,7 @@ static inline int32x4x4_t window_sums(const int8_t *corner, int32_t rows, int32_
                                       int32_t columns, int32_t pitch, int32_t start) {
   int32x4_t first = vdupq_n_s32(start);
   int32x4x4_t sums = {{first, first, first, first}};
+  if (row_pitch == (int64_t)columns * pitch) columns *= rows, rows = 1;  // as in a global pool
   for (int32_t row = 0; row < rows; row++) {
     const int8_t *pixel = corner + (ptrdiff_t)row * row_pitch;
     for (int32_t left = columns; left > 0; left -= INT16_TERMS) {

@@ -14,6 +14,8 @@ from edgeq.kernels_neon.contract.memory import Region, regions_in
 from edgeq.kernels_neon.contract.windows import RowRead
 
 _LARGE_TENSOR = 1 / 6  # of the last-level cache
+_CROWDING_BUFFERS = 1 / 2  # likewise
+_LARGEST_CUT = 3  # times the line buffers of its run
 LONGEST_RUN = 32
 
 Slab = Mapping[int, range]  # the rows that one core makes, for each task of a run
@@ -105,8 +107,25 @@ def find_runs(flow: Dataflow, cache: int) -> Iterator[range]:
             and flow.can_join(longer)
         )
         if not goes_on:
-            yield longer[:-1]
+            yield from _fitting_parts(flow, longer[:-1], cache)
             start = index + 1
+
+
+def _fitting_parts(flow: Dataflow, run: range, cache: int) -> Iterator[range]:
+    """A run whose lowest bands would still crowd the cache is cut at its smallest tensor.
+
+    That tensor is then whole in memory, so it must not be much larger than the line buffers.
+    """
+    sizes = {at: flow.tasks[at - 1].target.size for at in run[2:-1]}
+    if sizes:
+        cut = min(sizes, key=sizes.__getitem__)
+        lowest = whole_bands(flow, run, cache * _CROWDING_BUFFERS)
+        buffers = sum(line_buffer_sizes(flow, run, lowest).values())
+        if buffers > max(cache * _CROWDING_BUFFERS, sizes[cut] / _LARGEST_CUT):
+            yield from _fitting_parts(flow, range(run.start, cut), cache)
+            yield from _fitting_parts(flow, range(cut, run.stop), cache)
+            return
+    yield run
 
 
 def _bands(flow: Dataflow, run: range, slab: Slab, height: int) -> list[Rows]:

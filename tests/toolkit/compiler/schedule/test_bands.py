@@ -50,6 +50,25 @@ def test_a_large_intermediate_tensor_is_never_whole_in_memory():
     assert plan(model, load_board("pi4")).program.arena_bytes < wide.size / 2
 
 
+def separable_layers(height, width, *channels_and_strides):
+    g = Graph()
+    x = g.input((1, height, width, 16))
+    for channels, stride in channels_and_strides:
+        x = g.conv(g.depthwise(x, stride=stride), channels)
+    return plan(g.model(x), load_board("pi3")).schedule.bands
+
+
+def test_a_run_whose_line_buffers_would_crowd_the_cache_is_cut():
+    bands = separable_layers(112, 112, (16, 1), (32, 2), (32, 1), (64, 2), (64, 1))
+    assert max(sum(it.region.size for it in band.buffers.values()) for band in bands) <= 256 << 10
+
+
+def test_a_run_is_not_cut_where_that_would_put_a_huge_tensor_in_memory():
+    buffers = separable_layers(1024, 256, *[(16, 1)] * 3)[0].buffers.values()
+    assert len(buffers) == 5
+    assert sum(each.region.size for each in buffers) > 512 << 10
+
+
 def test_a_long_chain_reuses_two_buffers():
     g = Graph()
     x = g.input((1, 8, 8, 16), "int8", (0.1, 0))
