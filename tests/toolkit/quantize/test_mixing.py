@@ -80,7 +80,7 @@ def test_nothing_is_judged_when_nothing_gains():
     assert "no layer is faster" in summary.unchanged_because
 
 
-@pytest.mark.parametrize(("at_7_bits", "is_kept"), [(960, True), (950, False)])
+@pytest.mark.parametrize(("at_7_bits", "is_kept"), [(915, True), (905, False)])
 def test_a_small_gain_is_not_worth_any_loss(at_7_bits, is_kept):
     def cost(model):
         return [at_7_bits if bits == (7, 7) else 1000 for bits in bits_of_layers(model)]
@@ -88,7 +88,7 @@ def test_a_small_gain_is_not_worth_any_loss(at_7_bits, is_kept):
     original = chain("int8")
     model, summary = mixed(original, 9, cost)
     assert (model is original) == is_kept
-    assert not is_kept or "1.04 times as fast" in summary.unchanged_because
+    assert not is_kept or "1.09 times as fast" in summary.unchanged_because
 
 
 def test_a_float_original_falls_back_to_int8_if_that_passes():
