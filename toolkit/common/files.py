@@ -5,7 +5,7 @@ import hashlib
 import os
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from stat import S_IRGRP, S_IROTH
 
@@ -69,13 +69,17 @@ def replace_files(folder: Path, contents: Mapping[str, bytes], modes: Mapping[st
 
 
 @contextmanager
-def locked(folder: Path) -> Iterator[None]:
-    """Makes other threads and processes that lock the folder wait."""
+def locked(folder: Path, operation: int = fcntl.LOCK_EX) -> Iterator[None]:
+    """Makes other threads and processes that lock the folder wait, as `flock` does."""
     with ExitStack() as stack:
-        with suppress(OSError):  # some network file systems have no locks
+        try:
             descriptor = os.open(folder, os.O_RDONLY)
             stack.callback(os.close, descriptor)
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            fcntl.flock(descriptor, operation)
+        except BlockingIOError:
+            raise
+        except OSError:  # some network file systems have no locks
+            pass
         yield
 
 

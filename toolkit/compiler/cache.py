@@ -1,14 +1,16 @@
 """Where builds and measurements are kept, under names that cover everything they depend on."""
 
 import errno
+import fcntl
 import hashlib
 import os
 import re
 import shutil
 import tempfile
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 from importlib.metadata import version
 from pathlib import Path
@@ -28,6 +30,8 @@ _ENTRIES_KEPT = {  # by kind
 _DIGEST = ".digest"
 _SCRATCH = ".scratch-"
 _ABANDONED_SECONDS = 24 * 3600  # a scratch folder this old belonged to a process that was killed
+_MOST_HELD = 32  # of each kind: those that this process used last
+_holds: dict[str, deque[ExitStack]] = defaultdict(deque)
 
 
 def cache_folder() -> Path:
@@ -72,12 +76,12 @@ def cached(
         entry.parent.chmod(0o700)  # entries hold weights; earlier versions left this open
         with suppress(FileNotFoundError):
             os.utime(entry)  # first, so that no other process drops it as old
-        if _is_intact(entry, names):
-            return entry, True
-        with tempfile.TemporaryDirectory(dir=entry.parent, prefix=_SCRATCH) as scratch:
-            make(Path(scratch))
-            _publish(Path(scratch), entry, names, _ENTRIES_KEPT[kind])
-        return entry, False
+        if not (was_there := _is_intact(entry, names)):
+            with tempfile.TemporaryDirectory(dir=entry.parent, prefix=_SCRATCH) as scratch:
+                make(Path(scratch))
+                _publish(Path(scratch), entry, names, _ENTRIES_KEPT[kind])
+        _hold(kind, entry)
+        return entry, was_there
     except ToolchainError as error:
         raise BuildError(*str(error).splitlines()) from error
     except OSError as error:
@@ -87,6 +91,15 @@ def cached(
             + ("Free some space there, or set" if is_full else "Set")
             + " EDGEQ_CACHE to a folder that can be written."
         ) from error
+
+
+def _hold(kind: str, entry: Path) -> None:
+    """Keeps it from being dropped as old, as other processes may build many during one test."""
+    holds, hold = _holds[kind], ExitStack()
+    hold.enter_context(locked(entry, fcntl.LOCK_SH))
+    holds.append(hold)
+    while len(holds) > min(_ENTRIES_KEPT[kind] // 2, _MOST_HELD):
+        holds.popleft().close()
 
 
 def _digest(folder: Path, key: str, names: Sequence[str]) -> bytes:
@@ -123,7 +136,8 @@ def _remove_old_entries(folder: Path, kept: int) -> None:
     entries = sorted((p for p in ages if not p.name.startswith(_SCRATCH)), key=ages.__getitem__)
     abandoned = [p for p in ages.keys() - entries if ages[p] > _ABANDONED_SECONDS]
     for path in (*entries[kept:], *abandoned):
-        _remove(path)
+        with suppress(BlockingIOError), locked(path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            _remove(path)
 
 
 def _remove(path: Path) -> None:

@@ -154,7 +154,8 @@ class Driver(ABC):
     def _explain(self, failure: Outcome) -> str:
         number = failure.status - 128
         if number not in signal.valid_signals():
-            return f"{self.title} failed on {self.target.name}: {failure.stderr.strip()}"
+            said = failure.stderr.strip() or f"it ended with status {failure.status}."
+            return f"{self.title} failed on {self.target.name}: {said}"
         killed = number == signal.SIGKILL
         advice = "The machine may have run out of memory." if killed else self._after_a_crash()
         return (

@@ -1,8 +1,10 @@
 import os
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from subprocess import PIPE
 
 import numpy as np
 import pytest
@@ -85,6 +87,22 @@ def test_only_the_most_recently_used_stay_and_only_their_owner_reads_them(folder
     entry("new")
     assert {each.name for each in folder.glob("runtime/*")} == {"used", "new", ".scratch-busy"}
     assert (folder / "runtime").stat().st_mode & 0o777 == 0o700
+
+
+def test_an_entry_stays_while_another_process_uses_it(folder, monkeypatch):
+    monkeypatch.setitem(cache._ENTRIES_KEPT, "runtime", 2)
+    busy, _ = entry("busy")
+    using = "from edgeq.compiler.cache import cached\n"
+    using += "cached('runtime', 'busy', ['program'], None); print(flush=True); input()"
+    with subprocess.Popen([sys.executable, "-c", using], stdin=PIPE, stdout=PIPE) as user:
+        user.stdout.readline()
+        os.utime(busy, (0, 0))
+        for key in "abc":
+            entry(key)
+        assert (busy / "program").exists()
+        user.communicate(b"\n")
+    entry("d")
+    assert not busy.exists()
 
 
 @pytest.mark.parametrize("said", ["ld: No space left on device", "error: NoSpaceLeft"])
