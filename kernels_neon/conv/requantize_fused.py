@@ -36,6 +36,7 @@ _EXCESS = 2.0**-22  # of the second slope
 _SECOND_SHIFTS = range(3, 14)  # for which that excess moves every tie, and nothing else
 _CONVERGENTS = 32
 _STAND_IN = 101  # sums to a code, for a channel whose result never changes
+_DEEPEST_DEAD_RESULT = 16000  # codes below zero, so that it fits int16
 
 
 def _before_shift(scaling: Scaling, exponents: Array) -> Array:
@@ -65,7 +66,8 @@ def _with_stand_ins(scaling: Scaling, bias: Array, reach: Array) -> tuple[Array,
     is_dead = (bias + reach <= 0) & (bias - reach > -(2**31)) & (exponents <= 0)
     is_dead &= scaling.low >= scaling.zero_point
     bias = np.where(is_dead, -reach, np.where(is_constant, _STAND_IN * result, bias))
-    return bias, np.where(is_constant | is_dead, 1 / _STAND_IN, scaling.multipliers)
+    sums_to_a_code = np.maximum(_STAND_IN, reach // _DEEPEST_DEAD_RESULT * 2 + 1)
+    return bias, np.where(is_constant | is_dead, 1 / sums_to_a_code, scaling.multipliers)
 
 
 def _solve_fraction(slope: Array, start: Array, wanted: Array, tolerance: Array) -> Array:

@@ -168,9 +168,15 @@ class GemmTask(ConvolutionTask):
             return [Job(b.kernel(s.pixels, s.edges, 0), at, axes) for b, s, at, axes in calls]
         # The units share this band's part of the later weights, in the order in which they run.
         weights, stage = self.later.task.packed_weights(), []
-        size = min(self.later.size, weights.region.size) // (self.target.height * self.target.width)
-        share = size * len(pixels) // sum(math.prod(a.length for a in axes) for *_, axes in calls)
-        weights = weights.plus(size * pixels.start)
+        size, area = (
+            min(self.later.size, weights.region.size),
+            self.target.height * self.target.width,
+        )
+        units = sum(math.prod(axis.length for axis in axes) for *_, axes in calls)
+        share, weights = (
+            size * len(pixels) // area // units,
+            weights.plus(size * pixels.start // area),
+        )
         for blocks, strips, pointers, axes in calls:
             steps = dense_strides(tuple(axis.length for axis in axes), share)
             axes = tuple(

@@ -74,6 +74,15 @@ def test_a_channel_that_never_rises_above_zero_does_not_spoil_the_proof(board):
     assert "by FMA proved for 1 of 1" in kernels_of(bundle)
 
 
+def test_nor_does_such_a_channel_with_many_large_weights(board):
+    g, signs = Graph(), np.resize([1, -1], 576)
+    x, biases = g.input((1, 2, 1, 576), "int8", (1.0, 0)), np.full(4, -128 * 127 * 576)
+    y = g.conv(x, 4, weights=127 * signs, bias=biases, weights_q=(0.3, 0), q=(1.0, -128))
+    ends = np.where([signs > 0, signs < 0], 127, -128).astype(np.int8).reshape(x.shape)
+    bundle = assert_exact(g.model(y), board, [[ends]], ONCE)
+    assert "by FMA proved for 1 of 1" in kernels_of(bundle)
+
+
 def test_two_roundings_differ_from_one(board):
     # 7984 times this multiplier is 11.4992, which the reference's two roundings make 12.
     sweep(board, [1583594044 * 2.0**-40], 0, biases=[7984])

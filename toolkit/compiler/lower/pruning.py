@@ -7,6 +7,7 @@ Only integer layers qualify. A float times zero can be NaN, and dynamic range lo
 
 from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -62,12 +63,13 @@ def _keeps_channels_apart(operator: Operator) -> bool:
     source, *others = sorted(operator.present_inputs, key=lambda tensor: tensor.is_constant)
     if len(operator.outputs) != 1 or operator.output.shape[3:] != source.shape[3:]:
         return False
+    if not all(tensor.is_constant for tensor in others):
+        return False
     if operator.kind == "DEPTHWISE_CONV_2D":
         return _has_byte_weights(operator)
     if operator.kind == "PAD":  # a negative amount at one end could balance the other
-        return not others[0].array()[-1].any()
-    are_scalars = all(tensor.is_constant and tensor.size == 1 for tensor in others)
-    is_unary = spec_of(operator).is_elementwise and are_scalars
+        return not operand(operator, "pads").array()[-1].any()
+    is_unary = spec_of(operator).is_elementwise and all(tensor.size == 1 for tensor in others)
     return holds_bytes(operator.output) and (is_unary or operator.kind in _POOLS)
 
 
@@ -116,9 +118,6 @@ def _selected(constant: Tensor, axis: int, kept: Array) -> Tensor:
     """A copy, since other operators may share the constant."""
     values, encoding = constant.array().compress(kept, axis), constant.quantization
     if encoding and not encoding.is_per_tensor and (encoding.axis == axis or values.ndim == 1):
-        scales, zero_points = (
-            tuple(np.resize(each, len(kept))[kept].tolist())
-            for each in (encoding.scales, encoding.zero_points)
-        )
-        encoding = Quantization(scales, zero_points, axis)
+        scales, zero_points = compress(encoding.scales, kept), compress(encoding.zero_points, kept)
+        encoding = Quantization(tuple(scales), tuple(zero_points), axis)
     return Tensor(constant.name, constant.dtype, values.shape, encoding, stored(values))

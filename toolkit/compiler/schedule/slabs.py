@@ -8,8 +8,7 @@ Longer runs so repeat more work, and shorter ones pass more barriers and more by
 import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import pairwise, starmap, zip_longest
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from edgeq.compiler.schedule.bands import (
@@ -141,7 +140,8 @@ class _Prices:
         written = sum(flow.tasks[at].target.size for at in run if not flow.is_private(at, run))
         weights = sum(task.weight_bytes for task in tasks)
         if offer.slabs:
-            work, buffers = max(starmap(partial(self._slab, run), zip_longest(*offer[1:])))
+            slabs = zip_longest(offer.slabs, offer.pixels)
+            work, buffers = max(self._slab(run, slab, pixels) for slab, pixels in slabs)
             buffers *= len(offer.slabs)
         else:
             work, buffers = self._divided(run)

@@ -109,6 +109,13 @@ def test_channels_stay_if_anything_else_needs_them(use):
     assert channels_made(g.model(reading(g, x), use(g, x))) == CHANNELS
 
 
+def test_a_pad_may_have_a_fill_that_is_known_only_at_run_time():
+    g = Graph()
+    x, fill = expanded(g), g.input((), "int8", CODES["int8"])
+    (padded,) = shaped(g, "PAD", x, [[0, 0], [1, 1], [0, 0], [0, 0]], fill)
+    assert_exact(g.model(reading(g, padded)), "pi4")
+
+
 def test_float_channels_stay_because_an_infinity_times_zero_shows():
     g = Graph()
     assert channels_made(g.model(reading(g, expanded(g, "float32")))) == CHANNELS
