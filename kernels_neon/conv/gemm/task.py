@@ -29,6 +29,7 @@ from edgeq.kernels_neon.conv.gemm.tiling import Extent, Tiling, best_tilings
 from edgeq.kernels_neon.conv.task import ConvolutionTask, first_touch_cost
 
 _UNITS_FOR_THREADS = 16
+_PANEL_SHARE = 1 / 8  # of the cache that bands are sized for
 _LEAST_STRIP = 20
 _CLEAN_CUTS_IN_A_SHARE = 6  # then runtime/rounds.c finds one within its slack
 _REGISTERS_OF_A_FUNCTION = 4
@@ -92,6 +93,7 @@ class _Strips(NamedTuple):
 class GemmTask(ConvolutionTask):
     tilings: tuple[Tiling, ...]  # the one to use, and then any runner-up
     longest_strip: int
+    panel_bytes: int  # of weights that all strips use before the next; 0 if each strip takes all
     cost: Cost
     later: LaterWeights | None = field(default=None, kw_only=True)
 
@@ -274,15 +276,30 @@ class GemmTask(ConvolutionTask):
         down, across = self.problem.filters.window.stride
         groups = source.channels // group.channels
         outputs = self.target.channels // groups
+        fitting = max(self.panel_bytes // blocks.stride, 1) if self.panel_bytes else count
+        panel = next(size for size in range(min(fitting, count), 0, -1) if count % size == 0)
         return (
             epilogue.images(source),
+            epilogue.axis(count // panel, 0, panel * blocks.stride, channels=panel * blocks.width),
             epilogue.axis(strips.down, down * source.row_pitch, rows=1),
             epilogue.axis(
                 strips.across, strips.pixels * across * source.pitch, columns=strips.pixels
             ),
             epilogue.axis(groups, group.pixel_bytes, count * blocks.stride, channels=outputs),
-            epilogue.axis(count, 0, blocks.stride, channels=blocks.width),
+            epilogue.axis(panel, 0, blocks.stride, channels=blocks.width),
         )
+
+
+def _panel_bytes(machine: Machine, problem: Convolution) -> int:
+    """A strip ends with its row, so large weights would come from DRAM again for each one.
+
+    If the image can stay cached in their place, all its rows take one panel of them after another.
+    """
+    view = problem.source.view
+    stays_cached = view.size / view.batch <= machine.last_level_bytes / 2
+    is_large = problem.weight_bytes > machine.band_bytes / 2 and view == _first_group(problem)
+    has_panels = is_large and stays_cached and not _is_flat(problem)
+    return int(machine.band_bytes * _PANEL_SHARE) * has_panels
 
 
 def gemm_task(machine: Machine, problem: Convolution) -> GemmTask:
@@ -306,7 +323,9 @@ def gemm_task_with_edges(machine: Machine, problem: Convolution) -> GemmTask | N
     if not tilings:
         return None
     # Each strip after the first reads all the weights again.
-    again = machine.streaming_cycles((strips - 1) * weights, weights + typical * depth_bytes)
+    panel = _panel_bytes(machine, problem)
+    between = panel + group.size / target.batch if panel else weights + typical * depth_bytes
+    again = machine.streaming_cycles((strips - 1) * weights, between)
     cost = tilings[0].cost * (strips * groups) + Cost(streaming=again)
     cost += first_touch_cost(machine, problem, weights)
-    return GemmTask(machine.core, problem, tuple(tilings), limit, cost)
+    return GemmTask(machine.core, problem, tuple(tilings), limit, panel, cost)

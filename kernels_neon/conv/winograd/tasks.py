@@ -247,7 +247,7 @@ def _choice(machine: Machine, problem: Convolution, winograd: Winograd) -> Choic
     tasks = (
         _InputTransform(core, Map("", source, transformed, UNCHANGED), winograd, problem.source),
         _Products(
-            core, gemm.problem, gemm.tilings, gemm.longest_strip, gemm.cost, winograd, problem
+            core, gemm.problem, gemm.tilings, gemm.longest_strip, 0, gemm.cost, winograd, problem
         ),
         _OutputTransform(core, replace(problem, source=Deferred(sums)), winograd),
     )

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,7 @@ from edgeq.boards import load_board
 from edgeq.compiler import select
 from edgeq.compiler.plan import plan
 from edgeq.kernels_neon.offers import offer_choices
+from support import exactness
 from support.exactness import BOARDS, assert_exact, kernels_of
 from support.models import Graph
 from support.sweeps import in_rotation
@@ -199,3 +202,18 @@ def test_a_classifier_s_weights_are_fetched_during_the_layer_before_it(board):
     first, *_ = plan(model, load_board(board)).choices.layers
     assert first.tasks[0].later.size > 0
     assert_exact(model, board)
+
+
+@pytest.mark.parametrize(("board", "dtype"), [("pi3", "float32"), ("pi4", "uint8")])
+def test_weights_that_outgrow_the_cache_go_in_panels(board, dtype, monkeypatch):
+    small_cache = replace(load_board(board), last_level_kib=64)
+    monkeypatch.setattr(exactness, "load_board", lambda _: small_cache)
+    g = Graph()
+    x = g.input((2, 9, 8, 48), dtype, CODES[dtype])
+    y = g.conv(x, 197, 3, stride=2, q=RESULTS[dtype])
+    model = g.model(g.op("ADD", y, g.input(y.shape, dtype, RESULTS[dtype])))
+    assert_exact(model, board)
+    job = plan(model, small_cache).program.stages[-1].jobs[0]
+    images, panels, rows, *_ = (axis for axis in job.axes if axis.length > 1)
+    assert (images.length, rows.length) == (2, 5)
+    assert panels.strides[0] == 0 < panels.strides[2]
