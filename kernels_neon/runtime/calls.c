@@ -23,7 +23,7 @@ static uint64_t least(uint64_t a, uint64_t b) { return a < b ? a : b; }
 
 // A core asks for code a line or two at a time, and waits for DRAM each time. This asks for it all.
 // The first byte is loaded because the meter knows an address only from a load.
-EQ_HOOK(fetch_code) {
+static inline void fetch_code(EqKernel *code, size_t size) {
   __asm__ volatile(
       "ldrb wzr, [%0]\n"
       "1: prfm pldl2keep, [%0, #64]\n"
@@ -32,18 +32,18 @@ EQ_HOOK(fetch_code) {
       "add %0, %0, #192\n"
       "subs %1, %1, #192\n"
       "b.hi 1b"
-      : "+r"(context), "+r"(count)
+      : "+r"(code), "+r"(size)
       :
       : "cc");
 }
 
 void eq_calls_add_units(EqCallList *list, const EqMemory *memory, const EqJob *job, uint64_t unit, uint64_t end) {
   const EqAxis *axes = job->axes;
-  if (unit < end && job->cold_bytes) eq_calls_add_hook(list, fetch_code, (void *)job->kernel, job->cold_bytes);
-  while (unit < end) {
+  for (uint32_t cold_bytes = job->cold_bytes; unit < end; cold_bytes = 0) {
     uint64_t line = unit / axes[2].length;
     int64_t index[EQ_AXES] = {line / axes[1].length, line % axes[1].length, unit % axes[2].length};
     EqCall call = {.kernel = job->kernel, .count = least(axes[2].length - index[2], end - unit), .job = job};
+    call.cold_bytes = cold_bytes;
     bool whole_lines = call.count == axes[2].length;
     call.repeats = whole_lines ? least(axes[1].length - index[1], (end - unit) / call.count) : 1;
     for (int p = 0; p < EQ_POINTERS; p++) {
@@ -75,8 +75,11 @@ static bool swap_overflow_flag(bool is_set) {
 void eq_calls_run(const EqCallList *list, size_t first, size_t end) {
   for (const EqCall *call = list->calls + first, *last = list->calls + end; call < last;) {
     bool is_float16 = call->is_float16, earlier = is_float16 && swap_overflow_flag(false);
-    for (; call < last && call->is_float16 == is_float16; call++)
-      for (int64_t repeat = 0; repeat < call->repeats; repeat++) eq_invoke(call, repeat);
+    for (; call < last && call->is_float16 == is_float16; call++) {
+      if (call->cold_bytes) fetch_code(call->kernel, call->cold_bytes);
+      eq_invoke(call, 0);  // apart from the loop, as most calls need no strides
+      for (int64_t repeat = 1; repeat < call->repeats; repeat++) eq_invoke(call, repeat);
+    }
     if (is_float16 && swap_overflow_flag(earlier)) __atomic_store_n(list->fault_word, EQ_FLOAT16_OVERFLOW, __ATOMIC_RELAXED);
   }
 }

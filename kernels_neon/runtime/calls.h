@@ -9,6 +9,7 @@ typedef struct {
   uint8_t *pointers[EQ_POINTERS];
   int32_t strides[EQ_POINTERS];  // from one repeat to the next
   uint32_t count, repeats;
+  uint32_t cold_bytes;  // of the kernel's code, to ask for first
   const EqJob *job;  // that it is a part of; NULL for a hook
   bool is_float16;
 } EqCall;

@@ -233,7 +233,8 @@ class GemmBlocks:
 
     def _emit_loop(self, sums: Sums, operands: Operands, loop: DepthLoop) -> None:
         unrolled = tuple(node for node in loop if not isinstance(node, Repeat))
-        prefetch_steps(sums.code, operands.first_weight, self._weight_bytes(unrolled), self._end)
+        reread = self._end if self.tile.pixels > 1 else 0
+        prefetch_steps(sums.code, operands.first_weight, self._weight_bytes(unrolled), reread)
         for node in loop:
             if isinstance(node, Repeat):
                 sums.start_all()

@@ -21,6 +21,7 @@ _MOST_ROW_BYTES_FOR_L1 = 16384
 # How many bytes ahead: DRAM delivers about a kilobyte while it answers one request.
 _STREAM_LEAD, _STEP_LEAD, _TILE_LEAD = 1024, 448, 256
 _MOST_RUNS = 24
+_LARGEST_BURST = 2 * CACHE_LINE  # of a row; so little is not worth spreading
 
 
 def prefetch_weights(code: Assembler, block_bytes: int, tiles: int) -> None:
@@ -32,13 +33,13 @@ def prefetch_weights(code: Assembler, block_bytes: int, tiles: int) -> None:
         code.prefetch(PARAMETERS, [block_bytes], block_bytes, hint)
 
 
-def prefetch_steps(code: Assembler, first: int, size: int, block_bytes: int) -> None:
+def prefetch_steps(code: Assembler, first: int, size: int, reread_bytes: int) -> None:
     """The weights just ahead, where L1 may have lost them since the last tile.
 
     An in-order core stands still at every miss. A cache of two ways loses scattered lines of a
     large block to the inputs that pass, and no hardware prefetcher foresees those.
     """
-    is_crowded = code.core.memory.l1d_ways <= 2 and block_bytes > _LARGEST_BLOCK_FOR_TWO_WAYS
+    is_crowded = code.core.memory.l1d_ways <= 2 and reread_bytes > _LARGEST_BLOCK_FOR_TWO_WAYS
     if (code.core.pipeline.in_order or is_crowded) and size >= CACHE_LINE:
         code.prefetch(PARAMETERS, [first + _STEP_LEAD], size, is_spread=False)
 
@@ -55,7 +56,8 @@ def prefetch_next_rows(code: Assembler, window: Window, source: View, pixels: in
         rows = range(0, window.span(0), window.dilation[0])
         new = [row + window.stride[0] for row in rows if row + window.stride[0] not in rows]
         size = ((pixels - 1) * window.stride[1] + window.span(1)) * source.pitch
-        code.prefetch(SOURCE, [row * source.row_pitch for row in new], size)
+        starts = [row * source.row_pitch for row in new]
+        code.prefetch(SOURCE, starts, size, is_spread=size > _LARGEST_BURST)
 
 
 def _goes_by_rows(window: Window, source: View) -> bool:

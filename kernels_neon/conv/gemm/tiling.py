@@ -31,6 +31,7 @@ _CORRECTION_OVERHEAD = 14  # its loads wait for each other, and its branch is ha
 _LEAST_SUMS = 4  # cover an integer multiply's latency
 _HALVES = {DType.INT8: "int4 ", DType.INT16: "", DType.FLOAT32: "float16 "}  # in a kernel's name
 _DEPTHS = 4, 6, 8, 16, 32
+_UNEVEN_DEPTH = 6  # its trips are long, which only repays where many pixels share the weights
 
 
 class Extent(NamedTuple):
@@ -76,7 +77,7 @@ def _schemes(core: Core, filters: Filters, dtype: DType) -> Iterator[Scheme]:
         typical = filters.reach.sum() / 128 / filters.weights.size * largest
         for depth in (2, *(each for each in _DEPTHS if typical * each < 32768)):
             yield Rotations(depth)
-            if is_ragged:
+            if is_ragged and depth != _UNEVEN_DEPTH:
                 yield Pairs(depth)
             if depth in balancing.DEPTHS:
                 yield Balanced(depth)
@@ -203,6 +204,8 @@ def best_tilings(
     With edges, each input must have its own place in the code, and there may be no such tiling.
     """
     schemes = _schemes(machine.core, filters, source.dtype)
+    if extent.strip == 1:
+        schemes = (each for each in schemes if each.depth != _UNEVEN_DEPTH)
     if has_edges:
         schemes = (each for each in schemes if _never_corrects(filters, each))
     orders = (OrderedWeights(filters, source, scheme) for scheme in schemes)
