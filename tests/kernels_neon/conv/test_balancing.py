@@ -56,10 +56,10 @@ def test_balanced_sums_survive_the_worst_input_for_each_channel(board, depth, mo
         weights = g.random.normal(0, 250 / depth, (22, kernel, kernel, channels))
         weights = np.clip(weights, -127, 127).astype(int)
         worst.append(np.where(np.concatenate([weights, -weights]) > 0, -128, 127).astype(np.int8))
-        x = g.input((1, 44 * kernel, kernel, channels), "int8", (1.0, 0))
+        x = g.input((1, kernel, 44 * kernel, channels), "int8", (1.0, 0))
         scaling = {"weights_q": (1.0, 0), "q": (weights[0].size * 40.0, 0)}
         outputs.append(g.conv(x, 22, kernel, stride=kernel, weights=weights, **scaling))
-    sample = [values.reshape(x.shape) for values, x in zip(worst, g.inputs, strict=True)]
+    sample = [it.swapaxes(0, 1).reshape(x.shape) for it, x in zip(worst, g.inputs, strict=True)]
     bundle = assert_exact(g.model(*outputs), board, [sample])
     assert all(f"depth {depth}" in each.kernel for each in bundle.layers if each.macs)
     assert "corrections" in kernels_of(bundle)
