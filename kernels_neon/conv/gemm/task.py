@@ -13,7 +13,7 @@ from edgeq.kernels_neon.contract.choices import Cost, LaterWeights
 from edgeq.kernels_neon.contract.convolution import Filters
 from edgeq.kernels_neon.contract.dtype import DType
 from edgeq.kernels_neon.contract.grids import Axis, dense_strides, pieces
-from edgeq.kernels_neon.contract.machine import CACHE_LINE, Machine
+from edgeq.kernels_neon.contract.machine import Machine
 from edgeq.kernels_neon.contract.memory import Address, View
 from edgeq.kernels_neon.contract.problems import Convolution
 from edgeq.kernels_neon.contract.program import Job, Stage
@@ -25,39 +25,14 @@ from edgeq.kernels_neon.conv.gemm.compact import CompactWeights
 from edgeq.kernels_neon.conv.gemm.edges import Edges, edges_of, present_rows
 from edgeq.kernels_neon.conv.gemm.kernel import Gemm, GemmBlocks
 from edgeq.kernels_neon.conv.gemm.packing import OrderedWeights
+from edgeq.kernels_neon.conv.gemm.strips import Cuts, longest_strip, strip_size
 from edgeq.kernels_neon.conv.gemm.tiling import Extent, Tiling, best_tilings
 from edgeq.kernels_neon.conv.task import ConvolutionTask, first_touch_cost
 
-_UNITS_FOR_THREADS = 16
 _PANEL_SHARE = 1 / 8  # of the cache that bands are sized for
-_LEAST_STRIP = 20
-_CLEAN_CUTS_IN_A_SHARE = 6  # then runtime/rounds.c finds one within its slack
 _REGISTERS_OF_A_FUNCTION = 4
 # Beyond this depth requantization is too small a share to repay a second copy of the code.
 _DEEPEST_FUSED_REQUANTIZATION = 600
-
-
-def _strip_size(pixels: int, limit: int, row: int, tile: int) -> int:
-    """Whole tiles and, so that every band of rows shares one kernel, whole rows if they fit."""
-    if pixels <= limit * 1.5:
-        return pixels
-    unit = next(size for size in (math.lcm(row, tile), row, tile) if size <= max(limit, tile))
-    return max(limit // unit, 1) * unit
-
-
-def _even_strip_size(pixels: int, size: int, groups: int) -> int:
-    """Groups of threads that get the same number of whole strips never write the same pixel."""
-    if groups == 1 or pixels > _UNITS_FOR_THREADS * size:
-        return size
-    return -(-pixels // (groups * max(round(pixels / size / groups), 1)))
-
-
-def _longest_strip(machine: Machine, pixels: int, depth_bytes: int, channels: int) -> int:
-    """Either a strip's inputs stay in L1 while all weights pass, or the other way round."""
-    fitting = max(machine.l1d_bytes // 2 // (depth_bytes + CACHE_LINE), _LEAST_STRIP)
-    weights_stay_cached = channels * depth_bytes <= machine.last_level_bytes // 2
-    limit = fitting if weights_stay_cached else machine.last_level_bytes // 4 // depth_bytes
-    return max(min(limit, pixels * -(-channels // 16) // _UNITS_FOR_THREADS), _LEAST_STRIP)
 
 
 def _first_group(problem: Convolution) -> View:
@@ -133,24 +108,11 @@ class GemmTask(ConvolutionTask):
         return [self._sums(pixels)]
 
     def shared_lines(self, threads: int, planned_for: int) -> int:
-        """With too few pixels for a strip each, threads divide every pixel's channels."""
-        target, sharing = self.target, threads // self._strips_for_clean_cuts(planned_for)
-        if target.pixels >= _LEAST_STRIP * threads or self._has_clean_cuts(max(sharing, 1)):
-            return 0
-        return min(target.pixels * threads, target.size // CACHE_LINE)
+        return self._cuts.shared_lines(threads, planned_for)
 
-    def _has_clean_cuts(self, parts: int) -> bool:
-        """Whether a pixel's channels divide into so many parts between blocks and cache lines."""
-        target, share = self.target, self.target.pixel_bytes / parts
-        clean = math.lcm(CACHE_LINE, self.tilings[0].tile.channels * target.itemsize)
-        is_found = share % clean == 0 or share >= _CLEAN_CUTS_IN_A_SHARE * clean
-        return parts == 1 or (is_found and target.pitch % CACHE_LINE == 0)
-
-    def _strips_for_clean_cuts(self, threads: int) -> int:
-        """Two strips read the weights twice, but leave half as many cuts in each pixel."""
-        is_long = _is_flat(self.problem) and self.target.pixels >= _LEAST_STRIP
-        helps = threads % 2 == 0 and self._has_clean_cuts(threads // 2)
-        return 2 if is_long and helps and not self._has_clean_cuts(threads) else 1
+    @property
+    def _cuts(self) -> Cuts:
+        return Cuts(self.target, self.tilings[0].tile.channels, _is_flat(self.problem))
 
     def sums(self, rows: range) -> Stage:
         return self._sums(range(rows.start * self.target.width, rows.stop * self.target.width))
@@ -195,11 +157,9 @@ class GemmTask(ConvolutionTask):
         width, is_flat = self.target.width, _is_flat(self.problem)
         rows = range(1) if is_flat else range(pixels.start // width, pixels.stop // width)
         columns = pixels if is_flat else range(width)
-        size = _strip_size(len(columns), self.longest_strip, width, self.tilings[0].tile.pixels)
+        size = strip_size(len(columns), self.longest_strip, width, self.tilings[0].tile.pixels)
         if is_flat:
-            is_long = len(columns) >= _LEAST_STRIP * threads
-            groups = threads if is_long else self._strips_for_clean_cuts(threads)
-            size = _even_strip_size(len(columns), size, groups)
+            size = self._cuts.even_strip_size(len(columns), size, threads)
 
         def shape(rows_present: range, column: int) -> tuple[int, Edges | None]:
             length = min(size, columns.stop - column)
@@ -314,8 +274,8 @@ def gemm_task_with_edges(machine: Machine, problem: Convolution) -> GemmTask | N
     group, filters, target = _first_group(problem), problem.filters, problem.target
     groups, pixels = problem.source.view.channels // group.channels, target.height * target.width
     outputs, depth_bytes = target.channels // groups, group.dtype.bytes_for(filters.matrix.shape[1])
-    limit = _longest_strip(machine, pixels * groups, depth_bytes, outputs)
-    typical = _strip_size(pixels if _is_flat(problem) else target.width, limit, target.width, 4)
+    limit = longest_strip(machine, pixels * groups, depth_bytes, outputs)
+    typical = strip_size(pixels if _is_flat(problem) else target.width, limit, target.width, 4)
     strips, weights = target.batch * pixels / typical, problem.weight_bytes
     has_edges = problem.source.padding != NO_PADDING
     extent = Extent(typical, outputs, strips, _spare_registers(problem))

@@ -31,7 +31,6 @@ _CORRECTION_OVERHEAD = 14  # its loads wait for each other, and its branch is ha
 _LEAST_SUMS = 4  # cover an integer multiply's latency
 _HALVES = {DType.INT8: "int4 ", DType.INT16: "", DType.FLOAT32: "float16 "}  # in a kernel's name
 _DEPTHS = 4, 6, 8, 16, 32
-_UNEVEN_DEPTH = 6  # its trips are long, which only repays where many pixels share the weights
 
 
 class Extent(NamedTuple):
@@ -53,7 +52,7 @@ class Tiling:
         return f"{name} {self.tile}" + (f" depth {scheme.depth}" if scheme.depth > 2 else "")
 
 
-def _schemes(core: Core, filters: Filters, dtype: DType) -> Iterator[Scheme]:
+def _schemes(core: Core, filters: Filters, dtype: DType, strip: int) -> Iterator[Scheme]:
     has_dot, is_halved = Feature.DOT_PRODUCT in core.features, filters.stored is not None
     known = DType.FLOAT32, DType.FLOAT16, DType.INT16, DType.INT8
     assert dtype in known, f"no scheme for {dtype}"
@@ -76,8 +75,12 @@ def _schemes(core: Core, filters: Filters, dtype: DType) -> Iterator[Scheme]:
         largest, is_ragged = max(map(abs, filters.input_range)), filters.weights.shape[3] % 8
         typical = filters.reach.sum() / 128 / filters.weights.size * largest
         for depth in (2, *(each for each in _DEPTHS if typical * each < 32768)):
+            # A depth that does not divide a chunk has long trips, which only many pixels repay.
+            is_even = depth.bit_count() == 1
+            if strip == 1 and not is_even:
+                continue
             yield Rotations(depth)
-            if is_ragged and depth != _UNEVEN_DEPTH:
+            if is_ragged and is_even:
                 yield Pairs(depth)
             if depth in balancing.DEPTHS:
                 yield Balanced(depth)
@@ -203,9 +206,7 @@ def best_tilings(
 
     With edges, each input must have its own place in the code, and there may be no such tiling.
     """
-    schemes = _schemes(machine.core, filters, source.dtype)
-    if extent.strip == 1:
-        schemes = (each for each in schemes if each.depth != _UNEVEN_DEPTH)
+    schemes = _schemes(machine.core, filters, source.dtype, extent.strip)
     if has_edges:
         schemes = (each for each in schemes if _never_corrects(filters, each))
     orders = (OrderedWeights(filters, source, scheme) for scheme in schemes)
