@@ -3,12 +3,12 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from edgeq.compiler.lower.channels import arrange_channels
 from edgeq.compiler.lower.checks import emit_check
 from edgeq.compiler.lower.float16 import Narrowing, narrow
 from edgeq.compiler.lower.hoisting import hoist_requantizes
 from edgeq.compiler.lower.lowering import Lowering
 from edgeq.compiler.lower.matmul import fold_transposes
-from edgeq.compiler.lower.pruning import prune_unread_channels
 from edgeq.compiler.lower.ranges import inherited_ranges
 from edgeq.compiler.lower.registry import NEON_RULES, RULES
 from edgeq.compiler.lower.routines import ACCESSING_KINDS, Routine, arguments_of, is_passed_on
@@ -30,7 +30,7 @@ class GraphLowering:
     ) -> None:
         """With `ranges`, it uses float16 where they allow."""
         hoist_requantizes(routine.graph)
-        shared.kept_shares |= prune_unread_channels(routine.graph)
+        shared.kept_shares |= arrange_channels(routine.graph)
         self.narrowing = narrow(routine.graph, ranges) if ranges else Narrowing(routine.graph)
         self.lowering = Lowering(self.narrowing.graph, shared)
         self._routine, self._shared, self._variables = routine, shared, variables

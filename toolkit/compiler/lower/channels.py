@@ -1,13 +1,13 @@
-"""Leaves out the channels that no later layer reads, as weight decay and pruning leave many.
+"""Chooses which channels to compute, and in what order, where no output can show the difference.
 
-    CONV_2D > operators that keep channels apart > CONV_2Ds whose weights for a channel are all 0
+    CONV_2D > operators that keep channels apart > CONV_2Ds
 
+A channel goes if the last layers' weights for it are all 0, as weight decay and pruning leave many.
 Only integer layers qualify. A float times zero can be NaN, and dynamic range looks at every value.
 """
 
 from collections import defaultdict
 from dataclasses import replace
-from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -31,7 +31,7 @@ class _Stretch(NamedTuple):
     readers: list[Operator]
 
 
-def prune_unread_channels(graph: Subgraph) -> dict[Operator, float]:
+def arrange_channels(graph: Subgraph) -> dict[Operator, float]:
     """Changes the graph in place, and gives the share of its work that each operator keeps."""
     readers: dict[Tensor, list[Operator]] = defaultdict(list)
     for operator in graph.operators:
@@ -40,12 +40,14 @@ def prune_unread_channels(graph: Subgraph) -> dict[Operator, float]:
     shares: dict[Operator, float] = {}
     # From the end, because a channel may be read only by others that go.
     for first in filter(_mixes_channels, graph.operators[::-1]):
-        stretch = _stretch_from(first, readers, graph.outputs)
-        kept = _channels_to_keep(stretch.readers) if stretch else np.ones(1, bool)
-        if stretch and not kept.all():
-            _narrow(stretch, kept)
+        if not (stretch := _stretch_from(first, readers, graph.outputs)):
+            continue
+        count = first.output.shape[3]
+        kept = _lightest_first(stretch.makers, _channels_to_keep(stretch.readers))
+        if not np.array_equal(kept, np.arange(count)):
+            _rearrange(stretch, kept)
             for operator in (*stretch.makers, *stretch.readers):
-                shares[operator] = shares.get(operator, 1) * float(kept.mean())
+                shares[operator] = shares.get(operator, 1) * len(kept) / count
     return shares
 
 
@@ -95,13 +97,22 @@ def _channels_to_keep(readers: list[Operator]) -> Array:
     kept: Array = np.any([Weighted.of(each).weights().any((0, 1, 2)) for each in readers], axis=0)
     filling = -int(kept.sum()) % _CHANNELS_IN_A_BLOCK if kept.any() else _CHANNELS_IN_A_BLOCK
     kept[np.flatnonzero(~kept)[:filling]] = True
-    return kept
+    return np.flatnonzero(kept)
 
 
-def _narrow(stretch: _Stretch, kept: Array) -> None:
+def _lightest_first(makers: list[Operator], channels: Array) -> Array:
+    """A depthwise block needs as many int16 sums as its heaviest channel, so those go together."""
+    depthwise = next((each for each in makers if each.kind == "DEPTHWISE_CONV_2D"), None)
+    if not depthwise:
+        return channels
+    magnitudes = np.abs(Weighted.of(depthwise).weights()).sum((0, 1, 2))
+    return channels[magnitudes[channels].argsort(kind="stable")]
+
+
+def _rearrange(stretch: _Stretch, kept: Array) -> None:
     for maker in stretch.makers:
         result = maker.output
-        result.shape, result.shape_signature = (*result.shape[:3], int(kept.sum())), None
+        result.shape, result.shape_signature = (*result.shape[:3], len(kept)), None
         if weights := spec_of(maker).weights:
             bias = optional_operand(maker, "bias")
             maker.inputs = inputs_with(
@@ -116,8 +127,8 @@ def _narrow(stretch: _Stretch, kept: Array) -> None:
 
 def _selected(constant: Tensor, axis: int, kept: Array) -> Tensor:
     """A copy, since other operators may share the constant."""
-    values, encoding = constant.array().compress(kept, axis), constant.quantization
+    values, encoding = constant.array().take(kept, axis), constant.quantization
     if encoding and not encoding.is_per_tensor and (encoding.axis == axis or values.ndim == 1):
-        scales, zero_points = compress(encoding.scales, kept), compress(encoding.zero_points, kept)
-        encoding = Quantization(tuple(scales), tuple(zero_points), axis)
+        scales = tuple(encoding.scales[at] for at in kept)
+        encoding = Quantization(scales, tuple(encoding.zero_points[at] for at in kept), axis)
     return Tensor(constant.name, constant.dtype, values.shape, encoding, stored(values))

@@ -1,4 +1,4 @@
-"""Channels that no later layer reads are not computed, and every output keeps its bytes."""
+"""Unread channels go and the others may change places, yet every output keeps its bytes."""
 
 import numpy as np
 import pytest
@@ -48,6 +48,18 @@ def test_only_whole_blocks_of_read_channels_are_made(board, dtype):
     assert channels_made(model) == 16
     assert_exact(model, board)
     assert serialize(model) == before
+
+
+@pytest.mark.parametrize(("board", "dtype"), [("pi3", "uint8"), ("pi4", "int8"), ("pi5", "int8")])
+def test_depthwise_channels_with_small_weights_share_blocks(board, dtype):
+    g, zero_point = Graph(), 121 * (dtype == "uint8")
+    is_heavy = np.arange(CHANNELS) % 5 == 0
+    weights = g.random.choice([-1, 1], (1, 3, 3, CHANNELS)) * np.where(is_heavy, 120, 20)
+    x = g.depthwise(expanded(g, dtype), weights=weights + zero_point)
+    model = g.model(reading(g, g.depthwise(x), range(CHANNELS)))
+    sorted_weights = lower(model).graph.operators[1].inputs[1].array().astype(int) - zero_point
+    assert np.abs(sorted_weights[0, 0, 0]).tolist() == [20] * 32 + [120] * 8
+    assert_exact(model, board)
 
 
 def test_a_layer_reports_its_whole_macs_and_what_was_left_out():
