@@ -12,6 +12,7 @@ from edgeq.boards import Board
 from edgeq.boards.cores import ARM, ARM_PARTS, HWCAPS
 from edgeq.kernels_neon.contract.flow import Entry
 from edgeq.kernels_neon.contract.grids import Axis
+from edgeq.kernels_neon.contract.machine import CACHE_LINE
 from edgeq.kernels_neon.contract.memory import READ_SLACK, Address, Region, View
 from edgeq.kernels_neon.contract.program import POINTERS, Job, Kernel, LayerStage, Program
 from edgeq.kernels_neon.contract.vision import Vision
@@ -22,7 +23,7 @@ CONSTANTS_FILE = "constants.bin"
 VARIANTS_LABEL, BOARDS_LABEL = "eq_variants", "boards"
 
 _AXES = 3
-_CACHE_LINE = 64
+_INSTRUCTION_BYTES = 4
 _CALL_CYCLES = 4
 _JOBS_FOR_WHOLE_LINES = 16  # times as many are worth it
 
@@ -54,11 +55,20 @@ def _with_three_axes(job: Job) -> Iterator[Job]:
 def _unrolling_price(axis: Axis) -> int:
     """Its steps become jobs, which other threads may take. So they had better not share lines."""
     _, target, *_ = _all_strides(axis)
-    return axis.length * (_JOBS_FOR_WHOLE_LINES if abs(target) < _CACHE_LINE else 1)
+    return axis.length * (_JOBS_FOR_WHOLE_LINES if abs(target) < CACHE_LINE else 1)
 
 
 def _all_strides(axis: Axis) -> tuple[int, ...]:
     return (*axis.strides, *[0] * POINTERS)[:POINTERS]
+
+
+def _stays_cached(program: Program) -> bool:
+    """Whether its code, weights and tensors outlast an inference in the last level of cache."""
+    texts = {job.kernel.text for stage in program.stages for job in stage.jobs}
+    constants = {it for stage in program.stages for it in stage.regions() if it.data is not None}
+    size = sum(_INSTRUCTION_BYTES * text.count("\n") for text in texts)
+    size += sum(region.size for region in constants) + program.arena_bytes
+    return size <= program.board.last_level_kib * 1024 / 2
 
 
 class _Pool:
@@ -75,7 +85,7 @@ class _Pool:
 
     def start(self, data: bytes) -> int:
         if data not in self._starts:
-            padding = bytes(-self._size % _CACHE_LINE)
+            padding = bytes(-self._size % CACHE_LINE)
             self.constants += padding, data
             self._starts[data] = self._size + len(padding)
             self._size = self._starts[data] + len(data)
@@ -139,12 +149,12 @@ class _Writer:
     def tables(self) -> dict[str, list[str]]:
         program = self.program
         jobs: list[str] = []
-        stages = []
+        stages, stays_cached = [], _stays_cached(program)
         for layer, stage, slab in (*program.stages, LayerStage(0, program.start_up)):
             first = len(jobs)
             seen: set[str] = set()
             for part in (part for job in stage if job.units for part in _with_three_axes(job)):
-                jobs.append(self.job(part, part.kernel.text not in seen))
+                jobs.append(self.job(part, not stays_cached and part.kernel.text not in seen))
                 seen.add(part.kernel.text)
             stages.append(f".long {first}, {len(jobs) - first}, {layer}, {slab}")
         self.tensor(program.flow.fault_word)  # it needs a number, even if no job names it
@@ -200,8 +210,8 @@ class ImageWriter:
             ".text",
         ]
         for text, label in self._pool.labels.items():
-            lines += [f".balign {_CACHE_LINE}", f"{label}:", text, f"{label}_end:"]
-        lines += [".section .rodata", f".balign {_CACHE_LINE}", "constants:"]
+            lines += [f".balign {CACHE_LINE}", f"{label}:", text, f"{label}_end:"]
+        lines += [".section .rodata", f".balign {CACHE_LINE}", "constants:"]
         lines += [f'.incbin "{CONSTANTS_FILE}"', f".zero {READ_SLACK}"]
         lines += [f"{BOARDS_LABEL}: {c_string(','.join(board.name for board in self._boards))}"]
         for at, board in enumerate(self._boards):

@@ -16,6 +16,7 @@ static void add(EqCallList *list, EqCall call) {
   }
   // A hook does no arithmetic that could overflow, so it need not end a watch.
   call.is_float16 = call.job ? call.job->is_float16 : list->length && list->calls[list->length - 1].is_float16;
+  list->has_float16 |= call.is_float16;
   list->calls[list->length++] = call;
 }
 
@@ -70,16 +71,26 @@ static bool swap_overflow_flag(bool is_set) {
   return was_set;
 }
 
+static void run(const EqCall *call, const EqCall *end) {
+  for (; call < end; call++) {
+    if (call->cold_bytes) fetch_code(call->kernel, call->cold_bytes);
+    eq_invoke(call, 0);  // apart from the loop, as most calls need no strides
+    for (int64_t repeat = 1; repeat < call->repeats; repeat++) eq_invoke(call, repeat);
+  }
+}
+
 // An activation would turn an overflow into a plausible number, but the flag keeps it at no cost.
 // Float32 kernels overflow harmlessly, so the flag counts only over each run of float16 calls.
-void eq_calls_run(const EqCallList *list, size_t first, size_t end) {
-  for (const EqCall *call = list->calls + first, *last = list->calls + end; call < last;) {
+__attribute__((noinline)) static void run_watching(const EqCall *call, const EqCall *end, uint32_t *fault_word) {
+  for (const EqCall *next = call; call < end; call = next) {
     bool is_float16 = call->is_float16, earlier = is_float16 && swap_overflow_flag(false);
-    for (; call < last && call->is_float16 == is_float16; call++) {
-      if (call->cold_bytes) fetch_code(call->kernel, call->cold_bytes);
-      eq_invoke(call, 0);  // apart from the loop, as most calls need no strides
-      for (int64_t repeat = 1; repeat < call->repeats; repeat++) eq_invoke(call, repeat);
-    }
-    if (is_float16 && swap_overflow_flag(earlier)) __atomic_store_n(list->fault_word, EQ_FLOAT16_OVERFLOW, __ATOMIC_RELAXED);
+    while (next < end && next->is_float16 == is_float16) next++;
+    run(call, next);
+    if (is_float16 && swap_overflow_flag(earlier)) __atomic_store_n(fault_word, EQ_FLOAT16_OVERFLOW, __ATOMIC_RELAXED);
   }
+}
+
+void eq_calls_run(const EqCallList *list, size_t first, size_t end) {
+  if (list->has_float16) run_watching(list->calls + first, list->calls + end, list->fault_word);
+  else run(list->calls + first, list->calls + end);
 }

@@ -17,7 +17,7 @@ typedef struct {
 typedef struct {
   EqCall *calls;
   size_t length, capacity;
-  bool out_of_memory;
+  bool out_of_memory, has_float16;
   uint32_t *fault_word;  // where an overflow of float16 is noted
 } EqCallList;
 

@@ -38,7 +38,7 @@ typedef struct {
   EqAddress pointers[EQ_POINTERS];
   EqAxis axes[EQ_AXES];  // the kernel walks the last itself
   uint32_t unit_cycles;
-  uint32_t cold_bytes;  // of the kernel's code, if no earlier job of the stage runs it
+  uint32_t cold_bytes;  // of the kernel's code, if the caches may have lost it
   uint32_t is_float16;  // so an overflow in it is a fault
 } EqJob;
 

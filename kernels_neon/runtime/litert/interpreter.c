@@ -3,14 +3,13 @@
 
 #include <stdlib.h>
 
+#include "../executor.h"
 #include "delegates.h"
 #include "options.h"
 
-enum { MOST_THREADS = 64 };
-
 static int thread_count(int asked, int of_delegate) {
   int threads = of_delegate > asked ? of_delegate : asked;
-  return threads < 1 ? 1 : threads > MOST_THREADS ? MOST_THREADS : threads;
+  return threads < 1 ? 1 : threads > EQ_MOST_THREADS ? EQ_MOST_THREADS : threads;
 }
 
 void TfLiteInterpreterDelete(TfLiteInterpreter *interpreter) {
