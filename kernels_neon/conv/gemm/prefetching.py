@@ -28,6 +28,9 @@ def prefetch_weights(code: Assembler, block_bytes: int, tiles: int) -> None:
     """The next block arrives while this one is used. Blocks that are used once form a stream."""
     if tiles == 1:
         code.prefetch(PARAMETERS, [_STREAM_LEAD], block_bytes)
+        # Where DRAM comes right after L2, L1 has too few miss buffers to keep it busy.
+        if not code.core.memory.private_l2_ways:
+            code.prefetch(PARAMETERS, [2 * _STREAM_LEAD], block_bytes, Hint.SECOND_LEVEL)
     else:
         hint = Hint.LOAD if block_bytes <= _LARGEST_BLOCK_FOR_L1 else Hint.SECOND_LEVEL
         code.prefetch(PARAMETERS, [block_bytes], block_bytes, hint)
