@@ -46,6 +46,14 @@ def test_sums_that_are_taken_in_parts(board):
     assert not wide_layers(assert_right_in_float16(model, board, sample).layers)
 
 
+@pytest.mark.parametrize("kind", ["MEAN", "REDUCE_MAX"])
+@pytest.mark.parametrize(("axis", "shape"), [(1, (1, 6, 8)), (-1, (1, 5, 6))])
+def test_a_reduction_may_give_its_axis_as_a_scalar(kind, axis, shape):
+    g = Graph()
+    x = g.conv(g.input((1, 5, 6, 8)), 8, 3)
+    assert_right_in_float16(g.model(g.op(kind, x, g.constant(axis, "int32"), shape=shape)))
+
+
 def test_long_sums_do_not_stall():
     """In float16 alone, a sum of ones would stop at 2,048."""
     g = Graph()

@@ -72,7 +72,7 @@ def _has_kernel(operator: Operator) -> bool:
             return False
     if operator.kind in ("MEAN", "REDUCE_MAX"):  # along the channels, it starts a normalization
         rank = len(operator.input(0).shape)
-        return rank > 1 and rank - 1 not in operator.input(1).array() % rank
+        return rank > 1 and rank - 1 not in operator.input(1).array().ravel() % rank
     return operator.kind not in _PRODUCTS or not Weighted.of(operator).is_dynamic_range
 
 
