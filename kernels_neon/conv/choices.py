@@ -12,6 +12,7 @@ from edgeq.kernels_neon.contract.problems import (
 )
 from edgeq.kernels_neon.conv.depthwise.task import depthwise_choice
 from edgeq.kernels_neon.conv.gemm.compact import with_half_weights
+from edgeq.kernels_neon.conv.gemm.folding import folded_tasks
 from edgeq.kernels_neon.conv.gemm.sparse import sparse_task
 from edgeq.kernels_neon.conv.gemm.task import gemm_task, gemm_task_with_edges
 from edgeq.kernels_neon.conv.task import can_read_in_place, copy_cost, with_padded_source
@@ -39,6 +40,8 @@ def convolution_choices(machine: Machine, problem: Convolution) -> Iterator[Choi
         if problem.target.pixels <= _FEW_PIXELS and (halved := with_half_weights(padded)):
             gemm = gemm_task(machine, halved)
             yield Choice((gemm,), gemm.cost + padding, copy)
+        for folded in folded_tasks(machine, padded):
+            yield Choice((folded,), folded.cost + padding, copy)
         yield from winograd_choices(machine, problem)
         if not isinstance(problem, FullyConnected) and (sparse := sparse_task(machine, padded)):
             yield Choice((sparse,), sparse.cost + padding, copy)
