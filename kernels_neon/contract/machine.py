@@ -86,6 +86,11 @@ class Machine:
         tensors = self.last_level_bytes * _CACHED_TENSORS
         return self.streaming_cycles(size, max(size, self.model_bytes) + tensors)
 
+    def code_cycles(self, size: int) -> float:
+        """For a first pass through code. The core waits for about half of each line's way to L1."""
+        latency = self.core.memory.private_l2_latency or self.core.memory.last_level_latency
+        return size / CACHE_LINE * latency / 2 + self.weight_cycles(size)
+
     def common_weight_cycles(self, size: int, all_weights: int) -> float:
         """For every core to fetch the same weights into its own L2, over the one bus."""
         private = self.board.private_l2_kib * 1024

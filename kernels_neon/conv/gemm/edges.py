@@ -40,6 +40,13 @@ def present_rows(problem: Convolution, row: int) -> range:
     return present(row * window.stride[0] - source.padding.top, window.span(0), source.view.height)
 
 
+def extra_tiles(problem: Convolution) -> int:
+    """How many more copies of a tile's code the padding takes, one for each way of meeting it."""
+    rows = {present_rows(problem, row) for row in range(problem.target.height)}
+    padding = problem.source.padding
+    return len(rows) * (1 + bool(padding.left) + bool(padding.right)) - 1
+
+
 def edges_of(problem: Convolution, rows: range, column: int, pixels: int) -> Edges | None:
     """For a strip of `pixels` results from `column`. None if it touches no padding."""
     window, source = problem.filters.window, problem.source

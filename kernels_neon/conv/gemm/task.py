@@ -22,7 +22,7 @@ from edgeq.kernels_neon.contract.windows import NO_PADDING
 from edgeq.kernels_neon.conv.channel_blocks import describe_forms
 from edgeq.kernels_neon.conv.epilogue import requantizers_for
 from edgeq.kernels_neon.conv.gemm.compact import CompactWeights
-from edgeq.kernels_neon.conv.gemm.edges import Edges, edges_of, present_rows
+from edgeq.kernels_neon.conv.gemm.edges import Edges, edges_of, extra_tiles, present_rows
 from edgeq.kernels_neon.conv.gemm.kernel import Gemm, GemmBlocks
 from edgeq.kernels_neon.conv.gemm.packing import OrderedWeights
 from edgeq.kernels_neon.conv.gemm.strips import Cuts, longest_strip, strip_size
@@ -31,6 +31,7 @@ from edgeq.kernels_neon.conv.task import ConvolutionTask, first_touch_cost
 
 _PANEL_SHARE = 1 / 8  # of the cache that bands are sized for
 _REGISTERS_OF_A_FUNCTION = 4
+_CODE_BYTES_A_CYCLE = 8  # roughly, in an unrolled tile
 # Beyond this depth requantization is too small a share to repay a second copy of the code.
 _DEEPEST_FUSED_REQUANTIZATION = 600
 
@@ -288,4 +289,8 @@ def gemm_task_with_edges(machine: Machine, problem: Convolution) -> GemmTask | N
     again = machine.streaming_cycles((strips - 1) * weights, between)
     cost = tilings[0].cost * (strips * groups) + Cost(streaming=again)
     cost += first_touch_cost(machine, problem, weights)
+    if has_edges:
+        tiles = typical / tilings[0].tile.pixels * outputs / tilings[0].tile.channels
+        code_bytes = extra_tiles(problem) * tilings[0].cost.computing / tiles * _CODE_BYTES_A_CYCLE
+        cost += Cost(streaming=machine.code_cycles(round(code_bytes)))
     return GemmTask(machine.core, problem, tuple(tilings), limit, panel, cost)
