@@ -105,8 +105,8 @@ def _lightest_first(makers: list[Operator], channels: Array) -> Array:
     depthwise = next((each for each in makers if each.kind == "DEPTHWISE_CONV_2D"), None)
     if not depthwise:
         return channels
-    magnitudes = np.abs(Weighted.of(depthwise).weights()).sum((0, 1, 2))
-    return channels[magnitudes[channels].argsort(kind="stable")]
+    magnitudes: Array = np.abs(Weighted.of(depthwise).weights()).sum((0, 1, 2))
+    return channels.take(magnitudes[channels].argsort(kind="stable"))
 
 
 def _rearrange(stretch: _Stretch, kept: Array) -> None:
