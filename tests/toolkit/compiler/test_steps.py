@@ -68,8 +68,12 @@ def test_selecting_copies_padding_only_for_a_kernel_that_needs_it():
     g = Graph()
     depthwise = g.model(g.depthwise(g.input((1, 8, 8, 8))))
     assert [tasks[0].split()[0] for tasks in names(chosen(padded_first()))] == ["pad", "gemm"]
-    assert [tasks[0].split()[0] for tasks in names(chosen(one_convolution()))] == ["gemm"]
+    assert [tasks[0].split()[0] for tasks in names(chosen(one_convolution(size=128)))] == ["gemm"]
     assert names(chosen(depthwise)) == [["depthwise 3x3 fmla"]]
+
+
+def test_a_small_image_is_copied_rather_than_given_code_for_each_edge():
+    assert [tasks[0].split()[0] for tasks in names(chosen(one_convolution()))] == ["pad", "gemm"]
 
 
 def test_selecting_takes_the_cheapest_offer():
@@ -139,7 +143,7 @@ def test_the_program_follows_the_schedule_and_places_every_region():
     [
         ("problems", "Convolution(source=Deferred(view=int8[1, 8, 8, 3]@region0+0, padding=(1, 1"),
         ("choices", "gemm 3x3 sdot"),
-        ("schedule", ": rows 0 to 7 at region0+0"),
+        ("schedule", ": rows 0 to 7 at region1+0"),
         ("program", "sdot v"),
     ],
 )

@@ -39,7 +39,7 @@ def test_pad(dtype):
 @pytest.mark.parametrize("dtype", ["int8", "uint8"])
 def test_pad_joins_the_padding_of_the_convolutions_that_read_it(dtype):
     g = Graph()
-    x = g.conv(g.input((1, 6, 7, 3), dtype, CODES[dtype]), 9)
+    x = g.conv(g.input((1, 120, 121, 3), dtype, CODES[dtype]), 9)
     padded = pad(g, x, [[0, 0], [1, 0], [0, 1], [0, 0]])
     bundle = assert_exact(g.model(g.depthwise(padded, stride=2), g.conv(padded, 5, 3)), "pi5")
     operators = [layer.operators for layer in bundle.layers]
