@@ -41,6 +41,9 @@ class FoldedTask(ConvolutionTask):
     def explain(self) -> str:
         return f"{self.pixels} pixels share each window; {self.parts[0].explain()}"
 
+    def start_up(self) -> Stage:
+        return [job for part in self.parts for job in part.start_up()]
+
     def sums(self, rows: range) -> Stage:
         return [job for part in self.parts for job in part.sums(rows)]
 

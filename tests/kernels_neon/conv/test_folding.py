@@ -45,6 +45,14 @@ def test_whole_runs_and_the_pixels_after_them(board, dtype, monkeypatch):
     assert kernels_of(assert_exact(g.model(*outputs), board)).count("folded") == len(outputs)
 
 
+@pytest.mark.parametrize("width", [32, 35])
+def test_weights_that_are_stored_as_float16_are_widened_for_every_part(width):
+    g = Graph()
+    weights = g.random.normal(0, 0.1, (1, 3, 3, 128)).astype("float16")
+    model = g.model(g.conv(g.input((1, 8, width, 128)), 1, 3, weights=weights))
+    assert "folded" in kernels_of(assert_exact(model, "pi4"))
+
+
 def test_each_pixel_of_a_run_gets_the_operands_of_its_channels(monkeypatch):
     prefer(monkeypatch, "folded")
     g = Graph()
