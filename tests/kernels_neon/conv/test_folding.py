@@ -46,7 +46,8 @@ def test_whole_runs_and_the_pixels_after_them(board, dtype, monkeypatch):
 
 
 @pytest.mark.parametrize("width", [32, 35])
-def test_weights_that_are_stored_as_float16_are_widened_for_every_part(width):
+def test_weights_that_are_stored_as_float16_are_widened_for_every_part(width, monkeypatch):
+    prefer(monkeypatch, "folded")
     g = Graph()
     weights = g.random.normal(0, 0.1, (1, 3, 3, 128)).astype("float16")
     model = g.model(g.conv(g.input((1, 8, width, 128)), 1, 3, weights=weights))
