@@ -19,8 +19,9 @@ from edgeq.quantize.mixing import (
     most_that_pass,
     ranked_steps,
 )
+from edgeq.quantize.offsets import measure_offsets
 from edgeq.quantize.outcome import Outcome, Summary
-from edgeq.quantize.precisions import Precision
+from edgeq.quantize.precisions import Choices, Precision
 from edgeq.quantize.quantizer import Quantizer
 from edgeq.quantize.widening import Widening
 
@@ -39,11 +40,15 @@ def quantize_to_hold(
     return _widen_until_passed(quantizer, Widening(quantizer, start, aim), judge, gate)
 
 
+def _finished(quantizer: Quantizer, choices: Choices) -> Model:
+    return quantizer.write(choices, measure_offsets(quantizer, choices))
+
+
 def _widen_until_passed(
     quantizer: Quantizer, widening: Widening, judge: Judge, gate: Gate
 ) -> Outcome:
     for left in reversed(range(_MOST_TESTS)):
-        model = quantizer.write(choices := widening.choices)
+        model = _finished(quantizer, choices := widening.choices)
         losses = judge.measure(model)
         if not (failure := gate.failure(losses)):
             summary = summarize(quantizer, choices, widening.start, widening.blames, losses[0])
@@ -85,7 +90,7 @@ def quantize_for_speed(
     trials: dict[int, tuple[Model, Loss]] = {}
 
     def passes(count: int) -> bool:
-        model = quantizer.write(after_steps(base, steps[:count]))
+        model = _finished(quantizer, after_steps(base, steps[:count]))
         losses = judge().measure(model, gate.budget)
         trials[count] = model, losses[0]
         return losses[0].drop <= gate.budget and not gate.failure(losses)

@@ -39,23 +39,27 @@ class LayerFit:
         error = self._weights(bits, source).real - self._layer.matrix()
         return self._output_variance(error) / (self._signal or 1)
 
-    def constants(self, bits: int, source: Grid | None) -> tuple[Tensor, Tensor]:
+    def constants(
+        self, bits: int, source: Grid | None, offset: Array | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The weights, and a bias that cancels the mean error of theirs and of clipped inputs."""
+        if offset is not None:
+            return self._fit(bits, source, self._layer.real_bias() + offset)
         if (bits, source) not in self._constants:
-            self._constants[bits, source] = self._fit(bits, source)
+            self._constants[bits, source] = self._fit(bits, source, self._layer.real_bias())
         return self._constants[bits, source]
 
-    def _fit(self, bits: int, source: Grid | None) -> tuple[Tensor, Tensor]:
+    def _fit(self, bits: int, source: Grid | None, real_bias: Array) -> tuple[Tensor, Tensor]:
         layer, seen = self._layer, self._patches
         name = layer.bias.name if layer.bias else f"{layer.operator.output.name}/bias"
         if bits > 8:
             floats = constant(layer.weights.name, layer.in_file_order(layer.matrix()))
-            return floats, constant(name, layer.real_bias().astype(np.float32))
+            return floats, constant(name, real_bias.astype(np.float32))
         codes = self._weights(bits, source)
         is_clipped = source and source != Grid.of(layer.source)
         clipped = seen.clip(*source.real_ends) if source and is_clipped else seen
         before, after = (each.mean(axis=1, dtype=np.float64)[..., None] for each in (seen, clipped))
-        real_bias = layer.real_bias() + (layer.matrix() @ before - codes.real @ after).ravel()
+        real_bias = real_bias + (layer.matrix() @ before - codes.real @ after).ravel()
         scales = codes.scales.ravel()
         encoding = Quantization.per_channel(scales, axis=layer.axis)
         weights = constant(layer.weights.name, layer.in_file_order(codes.codes), encoding)

@@ -33,7 +33,7 @@ class Probe:
         assert quantizer.samples
         self._quantizer, self._pooling = quantizer, pooling
         model, self._feedback, tail = quantizer.model, quantizer.samples.feedback, quantizer.tail
-        self._takes = _few(model, quantizer.samples.takes, bool(self._feedback), effort)
+        self._takes = few_takes(model, quantizer.samples.takes, bool(self._feedback), effort)
         results = [model.main.outputs[at] for at in results_of(model, self._feedback)]
         self._watched = [each for each in results if each not in tail.outputs] + tail.sources
         shown = Model([replace(model.main, outputs=self._watched)])
@@ -86,7 +86,7 @@ def _are_scores(values: Array) -> bool:
     return bool(is_share and np.median(values) < _FAINT)
 
 
-def _few(model: Model, takes: Sequence[Take], is_fed: bool, effort: int) -> list[Take]:
+def few_takes(model: Model, takes: Sequence[Take], is_fed: bool, effort: int = 1) -> list[Take]:
     products = sum(map(multiply_accumulates, model.main.operators))
     steps = effort * max(_FEWEST_STEPS, _PRODUCTS_PER_TRIAL / max(products, 1))
     played = sum(len(take.lead_in) + len(take.steps) for take in takes)

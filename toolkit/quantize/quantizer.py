@@ -1,14 +1,14 @@
 """A model calibrated once, from which any mix of precisions can then be written."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
 from edgeq.ir.encoding import real_array
-from edgeq.ir.graph import Model, Operator, Subgraph, Tensor
+from edgeq.ir.graph import Array, Model, Operator, Subgraph, Tensor
 from edgeq.levels import Level
 from edgeq.ops import spec_of
 from edgeq.ops.operands import data_inputs, operand
@@ -31,6 +31,8 @@ from edgeq.quantize.takes import Selection
 from edgeq.quantize.weighted_layer import WeightedLayer, layers_of
 
 _HEADROOM = 2  # 16 bits can spare one for values that calibration did not see
+
+Offsets = Mapping[WeightedLayer, Array]  # real values to add to each channel's bias
 
 
 class Quantizer:
@@ -55,7 +57,7 @@ class Quantizer:
         self.layers = layers_of(list(self.forms))
         # Some converters let a signature name an inner tensor.
         self._named = [tensor for _, tensor in self.model.aliases("inputs", "outputs")]
-        self._results = _results(graph, self.tail.sources)
+        self.results = _results(graph, self.tail.sources)
         self._useful = useful_ranges(graph, self.seen.extremes, {*graph.outputs, *self._named})
         self._fits = {one: LayerFit(one, self.seen.patches.get(one)) for one in self.layers}
         # Trials of many mixes meet the same tensors again.
@@ -91,10 +93,16 @@ class Quantizer:
                 choices[layer.operator] = Precision((choices[layer.operator].weight_bits, 7))
         return choices
 
-    def write(self, choices: Choices) -> Model:
-        return optimize(self.draft(choices, self.tick), Level.EXACT).model
+    def write(self, choices: Choices, offsets: Offsets | None = None) -> Model:
+        return optimize(self.draft(choices, self.tick, offsets=offsets), Level.EXACT).model
 
-    def draft(self, choices: Choices, tick: Tick, watched: Collection[Tensor] = ()) -> Model:
+    def draft(
+        self,
+        choices: Choices,
+        tick: Tick,
+        watched: Collection[Tensor] = (),
+        offsets: Offsets | None = None,
+    ) -> Model:
         """Before it is tidied. It shares its outputs and the `watched` tensors with `model`."""
         choices, exposed = self.in_effect(choices), self._exposed(choices).union(watched)
         groups = {width: self._groups(choices, width, self._exposed(choices)) for width in (8, 16)}
@@ -114,7 +122,8 @@ class Quantizer:
                 assembly.keep(self._float_form(operator, form))
             elif layer in self._fits:
                 source = self._input_grid(layer, groups[form.width][layer.source], form)
-                constants = self._fits[layer].constants(form.weight_bits, source)
+                offset = (offsets or {}).get(layer)
+                constants = self._fits[layer].constants(form.weight_bits, source, offset)
                 assembly.convert_layer(layer, source, *constants, grids[form.width])
             else:
                 assembly.convert(operator, grids[form.width], form.width)
@@ -163,7 +172,7 @@ class Quantizer:
     def _grid(self, group: ScaleGroup, bits: int) -> Grid:
         if group.given and group.given.bits == bits:
             return group.given
-        needs_room = bits == 16 or not self._results.isdisjoint(group.members)
+        needs_room = bits == 16 or not self.results.isdisjoint(group.members)
         ranges = self.seen.reaches if needs_room else self.seen.extremes
         ends: list[float] = []
         for member in group.members:
