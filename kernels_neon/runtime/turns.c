@@ -14,6 +14,8 @@ enum { SPINS = 128, YIELDS = 512, FUTEX_WAIT_PRIVATE = 128, FUTEX_WAKE_PRIVATE =
 // counts up, so a sleeper that comes late to the futex finds it changed.
 void eq_turn_open(EqTurns *turns, uint64_t turn) {
   atomic_store(&turns->current, turn);
+  // A core needs no fence here, but qemu on x86 lets an LDAR pass the STLR before it.
+  atomic_thread_fence(memory_order_seq_cst);
   unsigned bell = atomic_load(&turns->bell);
   // If the exchange fails, another thread has just rung, and wakes the same sleepers.
   if (bell & 1 && atomic_compare_exchange_strong(&turns->bell, &bell, bell + 1))
