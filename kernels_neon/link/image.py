@@ -24,6 +24,7 @@ VARIANTS_LABEL, BOARDS_LABEL = "eq_variants", "boards"
 
 _AXES = 3
 _INSTRUCTION_BYTES = 4
+_CACHED_SHARE = 1 / 8  # sets fill unevenly, so a cache loses lines long before it is full
 _CALL_CYCLES = 4
 _JOBS_FOR_WHOLE_LINES = 16  # times as many are worth it
 
@@ -68,7 +69,7 @@ def _stays_cached(program: Program) -> bool:
     constants = {it for stage in program.stages for it in stage.regions() if it.data is not None}
     size = sum(_INSTRUCTION_BYTES * text.count("\n") for text in texts)
     size += sum(region.size for region in constants) + program.arena_bytes
-    return size <= program.board.last_level_kib * 1024 / 2
+    return size <= program.board.last_level_kib * 1024 * _CACHED_SHARE
 
 
 class _Pool:
