@@ -12,8 +12,9 @@ from edgeq.kernels_neon.contract.memory import Shape
 from edgeq.kernels_neon.contract.problems import Convolution, Deferred, TransposedConvolution
 from edgeq.kernels_neon.contract.program import Stage
 from edgeq.kernels_neon.contract.windows import Padding, Window
-from edgeq.kernels_neon.conv.gemm.task import GemmTask, gemm_task
-from edgeq.kernels_neon.conv.task import ConvolutionTask, copy_cost, with_padded_source
+from edgeq.kernels_neon.conv.gemm.parts import TaskInParts
+from edgeq.kernels_neon.conv.gemm.task import gemm_task
+from edgeq.kernels_neon.conv.task import copy_cost, with_padded_source
 
 
 class Phase(NamedTuple):
@@ -43,27 +44,19 @@ def _padding_for(rows: list[Phase], columns: list[Phase], shape: Shape) -> Paddi
 
 
 @dataclass(frozen=True, eq=False)
-class _PhasesTask(ConvolutionTask):
-    phases: tuple[GemmTask, ...]
-
+class _PhasesTask(TaskInParts):
     reads, weight_bytes = None, 0  # it does not run in bands
 
     @property
     def name(self) -> str:
-        return self.named(f"{len(self.phases)} phases of {self.phases[0].name}")
+        return self.named(f"{len(self.parts)} phases of {self.parts[0].name}")
 
     @property
     def macs(self) -> int:
-        return sum(phase.macs for phase in self.phases)
-
-    def explain(self) -> str:
-        return self.phases[0].explain()
-
-    def start_up(self) -> Stage:
-        return [job for each in self.phases for job in each.start_up()]
+        return sum(phase.macs for phase in self.parts)
 
     def sums(self, rows: range) -> Stage:
-        return [job for each in self.phases for job in each.sums(range(each.target.height))]
+        return [job for each in self.parts for job in each.sums(range(each.target.height))]
 
 
 def transposed_choice(machine: Machine, problem: TransposedConvolution) -> Choice:

@@ -18,16 +18,17 @@ from edgeq.kernels_neon.contract.problems import Convolution, Deferred
 from edgeq.kernels_neon.contract.program import Stage
 from edgeq.kernels_neon.contract.steps import Binary, Step
 from edgeq.kernels_neon.contract.windows import Window
-from edgeq.kernels_neon.conv.gemm.task import GemmTask, gemm_task
-from edgeq.kernels_neon.conv.task import ConvolutionTask
+from edgeq.kernels_neon.conv.gemm.parts import TaskInParts
+from edgeq.kernels_neon.conv.gemm.task import gemm_task
 
 _LEAST_RUNS_IN_A_ROW = 2
 
 
 @dataclass(frozen=True, eq=False)
-class FoldedTask(ConvolutionTask):
+class FoldedTask(TaskInParts):
+    """One part makes the whole runs of each row, and another any pixels after them."""
+
     pixels: int  # in a run
-    parts: tuple[GemmTask, ...]  # for the whole runs of each row, and for any pixels after them
 
     @property
     def name(self) -> str:
@@ -39,10 +40,7 @@ class FoldedTask(ConvolutionTask):
         return sum((part.cost for part in self.parts), Cost())
 
     def explain(self) -> str:
-        return f"{self.pixels} pixels share each window; {self.parts[0].explain()}"
-
-    def start_up(self) -> Stage:
-        return [job for part in self.parts for job in part.start_up()]
+        return f"{self.pixels} pixels share each window; {super().explain()}"
 
     def sums(self, rows: range) -> Stage:
         return [job for part in self.parts for job in part.sums(rows)]
@@ -60,7 +58,7 @@ def folded_tasks(machine: Machine, problem: Convolution) -> Iterator[FoldedTask]
             end = width - width % pixels
             runs = (range(end), pixels), (range(end, width), 1)
             parts = (gemm_task(machine, _folded(plain, *run)) for run in runs if run[0])
-            yield FoldedTask(machine.core, problem, pixels, tuple(parts))
+            yield FoldedTask(machine.core, problem, tuple(parts), pixels)
 
 
 def _can_fold(machine: Machine, problem: Convolution) -> bool:
