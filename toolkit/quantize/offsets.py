@@ -8,14 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgeq.evaluate.streams import Player
-from edgeq.ir.encoding import real_array
 from edgeq.ir.graph import Array, Model, Tensor
 from edgeq.ops import spec_of
 from edgeq.ops.activations import activation_of
 from edgeq.oracle import Kernels
 from edgeq.quantize.precisions import Choices
-from edgeq.quantize.probe import few_takes
+from edgeq.quantize.probe import few_samples
 from edgeq.quantize.quantizer import Offsets, Quantizer
 from edgeq.quantize.takes import Selection
 from edgeq.quantize.weighted_layer import WeightedLayer
@@ -26,9 +24,8 @@ _FEWEST_STEPS = 20  # with fewer, a mean is mostly chance
 def measure_offsets(quantizer: Quantizer, choices: Choices) -> Offsets:
     """What each channel of the last dense layers lacks, in a model with these choices."""
     assert quantizer.samples
-    feedback, layers = quantizer.samples.feedback, _last_dense_layers(quantizer, choices)
-    takes = few_takes(quantizer.model, quantizer.samples.takes, bool(feedback))
-    samples = Selection(takes, feedback=feedback)
+    layers = _last_dense_layers(quantizer, choices)
+    samples = few_samples(quantizer.model, quantizer.samples)
     if not layers or samples.steps < _FEWEST_STEPS:
         return {}
     scores = [layer.operator.output for layer in layers]
@@ -53,16 +50,11 @@ def _last_dense_layers(quantizer: Quantizer, choices: Choices) -> list[WeightedL
 
 
 def _rows(model: Model, samples: Selection, scores: Sequence[Tensor]) -> list[Array]:
-    player = Player(model, samples.feedback, scores, Kernels.REFERENCE)
-    steps = [
-        [
-            real_array(tensor, player.values[tensor]).reshape(-1, tensor.shape[-1])
-            for tensor in scores
-        ]
-        for take in samples.takes
-        for _ in take.play(player)
+    steps = samples.real_values(model, scores, Kernels.REFERENCE)
+    return [
+        np.concatenate([values.reshape(-1, tensor.shape[-1]) for values in each])
+        for tensor, each in zip(scores, zip(*steps, strict=True), strict=True)
     ]
-    return [np.concatenate(each) for each in zip(*steps, strict=True)]
 
 
 def _common_part(before: Array, after: Array) -> Array:

@@ -4,15 +4,13 @@ It runs LiteRT's fast kernels, since it only steers the search. The judge has th
 """
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from edgeq.errors import ModelError
 from edgeq.evaluate.feedback import results_of
-from edgeq.evaluate.streams import Player, keeps_state
-from edgeq.ir.encoding import real_array
+from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import Array, Model
 from edgeq.ops.queries import multiply_accumulates
 from edgeq.oracle import Kernels
@@ -20,7 +18,7 @@ from edgeq.quantize.channels import Pooling, RealRecord
 from edgeq.quantize.output_kinds import output_kinds
 from edgeq.quantize.precisions import Choices, Precision
 from edgeq.quantize.quantizer import Quantizer
-from edgeq.quantize.takes import Take
+from edgeq.quantize.takes import Selection
 
 _PRODUCTS_PER_TRIAL = 4e9
 _FEWEST_STEPS = 6
@@ -32,9 +30,9 @@ class Probe:
         """With more `effort`, it takes that many times as many samples."""
         assert quantizer.samples
         self._quantizer, self._pooling = quantizer, pooling
-        model, self._feedback, tail = quantizer.model, quantizer.samples.feedback, quantizer.tail
-        self._takes = few_takes(model, quantizer.samples.takes, bool(self._feedback), effort)
-        results = [model.main.outputs[at] for at in results_of(model, self._feedback)]
+        model, tail = quantizer.model, quantizer.tail
+        self._samples = few_samples(model, quantizer.samples, effort)
+        results = [model.main.outputs[at] for at in results_of(model, self._samples.feedback)]
         self._watched = [each for each in results if each not in tail.outputs] + tail.sources
         shown = Model([replace(model.main, outputs=self._watched)])
         forms = quantizer.forms
@@ -72,12 +70,7 @@ class Probe:
 
     def _run(self, choices: Choices) -> list[list[Array]]:
         model = self._quantizer.draft(choices, lambda *_: None, self._watched)
-        player = Player(model, self._feedback, self._watched, self._kernels)
-        return [
-            [real_array(tensor, player.values[tensor]) for tensor in self._watched]
-            for take in self._takes
-            for _ in take.play(player)
-        ]
+        return self._samples.real_values(model, self._watched, self._kernels)
 
 
 def _are_scores(values: Array) -> bool:
@@ -86,11 +79,12 @@ def _are_scores(values: Array) -> bool:
     return bool(is_share and np.median(values) < _FAINT)
 
 
-def few_takes(model: Model, takes: Sequence[Take], is_fed: bool, effort: int = 1) -> list[Take]:
+def few_samples(model: Model, samples: Selection, effort: int = 1) -> Selection:
+    takes, feedback = samples.takes, samples.feedback
     products = sum(map(multiply_accumulates, model.main.operators))
     steps = effort * max(_FEWEST_STEPS, _PRODUCTS_PER_TRIAL / max(products, 1))
     played = sum(len(take.lead_in) + len(take.steps) for take in takes)
     count = min(math.ceil(len(takes) * steps / played), len(takes))
-    if is_fed or keeps_state(model):  # a take may go on from the one before
-        return list(takes[:count])
-    return [takes[at * len(takes) // count] for at in range(count)]
+    if feedback or keeps_state(model):  # a take may go on from the one before
+        return Selection(takes[:count], feedback=feedback)
+    return Selection([takes[at * len(takes) // count] for at in range(count)])

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from edgeq.evaluate.feedback import Feedback
 from edgeq.evaluate.streams import Player
-from edgeq.ir.graph import Array
+from edgeq.ir.encoding import real_array
+from edgeq.ir.graph import Array, Model, Tensor
+from edgeq.oracle import Kernels
 
 Sample = Sequence[Array]  # an array for each input of the model
 
@@ -36,3 +38,14 @@ class Selection:
     @property
     def steps(self) -> int:
         return sum(len(take.steps) for take in self.takes)
+
+    def real_values(
+        self, model: Model, watched: Sequence[Tensor], kernels: Kernels
+    ) -> list[list[Array]]:
+        """What the `watched` tensors hold at each step."""
+        player = Player(model, self.feedback, watched, kernels)
+        return [
+            [real_array(tensor, player.values[tensor]) for tensor in watched]
+            for take in self.takes
+            for _ in take.play(player)
+        ]
