@@ -25,7 +25,6 @@ from edgeq.deploy.tracing.review import Tracer, review
 from edgeq.errors import EdgeqError, TargetError
 from edgeq.evaluate.samples.batches import first_unlabelled
 from edgeq.evaluate.samples.dataset import SEEDED_STEPS, Dataset
-from edgeq.evaluate.streams import keeps_state
 from edgeq.formats import serialize
 from edgeq.ir.fpmath import permission_of
 from edgeq.ir.graph import Model
@@ -152,7 +151,7 @@ class Interpreted:
             message = f"with the board's fast kernels, {judge_agreement(fast.agreement).message}"
             return replace(fast, verdicts=[Verdict.of("agreement", is_right, message), *verdicts])
         is_fed = bool(candidate.dataset.feedback)
-        count = 2 * SEEDED_STEPS if is_fed or keeps_state(candidate.model) else _REFERENCE_SAMPLES
+        count = 2 * SEEDED_STEPS if is_fed or candidate.model.keeps_state else _REFERENCE_SAMPLES
         few = first_unlabelled(candidate.dataset, count)
         exact = Trial(candidate.model, few).run(self._reference, progress)
         start = partial(self._start, reference=True)

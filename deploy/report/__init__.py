@@ -21,7 +21,6 @@ from edgeq.evaluate.samples.dataset import Dataset
 from edgeq.evaluate.samples.options import Resize
 from edgeq.evaluate.samples.preprocessing import Preprocessor, Rule
 from edgeq.evaluate.samples.waveform import Waveform
-from edgeq.evaluate.streams import keeps_state
 from edgeq.evaluate.summary import write_summary
 from edgeq.ir.graph import Model
 from edgeq.levels import Level
@@ -90,7 +89,7 @@ class Stream:
 
     @classmethod
     def of(cls, model: Model, dataset: Dataset, timelines: Sequence[Timeline]) -> "Stream | None":
-        carries = bool(dataset.feedback) or keeps_state(model)
+        carries = bool(dataset.feedback) or model.keeps_state
         stream = cls(len(dataset.samples.streams), carries, dataset.step_ms, timelines)
         return stream if carries or dataset.step_ms else None
 

@@ -5,14 +5,8 @@ from dataclasses import replace
 from functools import partial
 
 from edgeq.evaluate.feedback import Feedback
-from edgeq.ir.graph import Array, DType, Model, Tensor
+from edgeq.ir.graph import Array, Model, Tensor
 from edgeq.oracle import Kernels, LiteRTCrash, Reference
-
-
-def keeps_state(model: Model) -> bool:
-    """Whether it remembers earlier samples by itself."""
-    tensors = (tensor for graph in model.subgraphs for tensor in graph.used_tensors())
-    return any(tensor.is_variable or tensor.dtype is DType.RESOURCE for tensor in tensors)
 
 
 class Player:
@@ -32,7 +26,7 @@ class Player:
             main = replace(model.main, outputs=[*model.main.outputs, *others])
             graphs = [main, *model.subgraphs[1:]]
             model = replace(model, subgraphs=graphs, signatures=[], attachments=[])
-        self._model, self._feedback, self._keeps_state = model, feedback, keeps_state(model)
+        self._model, self._feedback, self._keeps_state = model, feedback, model.keeps_state
         self._open = partial(Reference, model, kernels)
         self._reference = self._open()
         self._has_run = False

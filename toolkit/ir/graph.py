@@ -224,6 +224,12 @@ class Model:
     def main(self) -> Subgraph:
         return self.subgraphs[0]
 
+    @property
+    def keeps_state(self) -> bool:
+        """Whether it remembers earlier samples by itself."""
+        tensors = (tensor for graph in self.subgraphs for tensor in graph.used_tensors())
+        return any(tensor.is_variable or tensor.dtype is DType.RESOURCE for tensor in tensors)
+
     def all_operators(self) -> list[Operator]:
         return [operator for subgraph in self.subgraphs for operator in subgraph.operators]
 

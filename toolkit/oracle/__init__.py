@@ -77,10 +77,7 @@ class _Relay:
 
 
 def _open(model: Model, wanted: Kernels = Kernels.REFERENCE) -> Session | _Relay:
-    parts = [
-        (wanted if kernels is Kernels.REFERENCE else kernels, part)
-        for kernels, part in split_by_kernels(model)
-    ]
+    parts = split_by_kernels(model, wanted)
     kernels, first = parts[0]
     return _session(model, kernels) if first is model else _Relay(model.main, parts)
 

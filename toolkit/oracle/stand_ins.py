@@ -27,13 +27,15 @@ class Kernels(Enum):
 _TITLES = {Kernels.OPTIMIZED: "LiteRT's optimized kernel", Kernels.XNNPACK: "XNNPACK"}
 
 
-def kernels_of(operator: Operator) -> Kernels:
+def kernels_of(operator: Operator, wanted: Kernels = Kernels.REFERENCE) -> Kernels:
     if operator.kind == "CUSTOM" and operator.custom_code in _MEDIAPIPE:
         return Kernels.XNNPACK
     weights = optional_operand(operator, "weights") if operator.kind == "FULLY_CONNECTED" else None
     if weights and weights.quantization and weights.quantization.block_size:
         return Kernels.OPTIMIZED
-    return Kernels.REFERENCE
+    if wanted is Kernels.OPTIMIZED and operator.kind == "MEAN" and operator.output.quantization:
+        return Kernels.REFERENCE  # the other truncates an offset, and so shifts every result
+    return wanted
 
 
 def stand_ins(model: Model) -> list[str]:
@@ -46,32 +48,31 @@ def stand_ins(model: Model) -> list[str]:
     )
 
 
-def split_by_kernels(model: Model) -> list[tuple[Kernels, Model]]:
+def split_by_kernels(model: Model, wanted: Kernels) -> list[tuple[Kernels, Model]]:
     """Models to run in turn. Their inputs and outputs are tensors of the main graph."""
-    if not stand_ins(model):
-        return [(Kernels.REFERENCE, model)]
+    if all(kernels_of(each, wanted) is wanted for each in model.all_operators()):
+        return [(wanted, model)]
     graph, *others = model.subgraphs
     # XNNPACK wants to see how weights are unpacked, so each part has that done for itself.
     unpacking = {each.output: each for each in graph.operators if _unpacks(each, graph)}
     operators = [each for each in graph.operators if each not in unpacking.values()]
     runs = [
         (kernels, list(run))
-        for kernels, run in groupby(operators, lambda each: _most(_reached(each, model)))
+        for kernels, run in groupby(operators, lambda each: _most(_reached(each, model), wanted))
     ]
-    parts, known, wanted = [], {*graph.inputs}, {*graph.outputs}
+    parts, known, needed = [], {*graph.inputs}, {*graph.outputs}
     known.update(tensor for each in operators for tensor in each.outputs)
     for kernels, run in reversed(runs):
         read = dict.fromkeys(tensor for each in run for tensor in each.present_inputs)
         made = [tensor for each in run for tensor in each.outputs]
         inputs = [tensor for tensor in read if tensor in known and tensor not in made]
         first = [unpacking[tensor] for tensor in read if tensor in unpacking]
-        part = Subgraph(inputs, [tensor for tensor in made if tensor in wanted], first + run)
+        part = Subgraph(inputs, [tensor for tensor in made if tensor in needed], first + run)
         called = others if any(callees(each) for each in run) else []
         parts.append((kernels, Model([part, *called])))
-        wanted.update(inputs)
-    has_state = any(tensor.is_variable for tensor in graph.used_tensors())
-    if has_state or not wanted <= known or not all(map(_can_be_handed_over, wanted)):
-        return [(_most(model.all_operators()), model)]
+        needed.update(inputs)
+    if model.keeps_state or not needed <= known or not all(map(_can_be_handed_over, needed)):
+        return [(_most(model.all_operators(), Kernels.REFERENCE), model)]
     return parts[::-1]
 
 
@@ -91,8 +92,8 @@ def _reached(operator: Operator, model: Model) -> Iterator[Operator]:
             waiting += model.subgraphs[index].operators
 
 
-def _most(operators: Iterable[Operator]) -> Kernels:
-    return max(map(kernels_of, operators), key=list(Kernels).index)
+def _most(operators: Iterable[Operator], wanted: Kernels) -> Kernels:
+    return max((kernels_of(each, wanted) for each in operators), key=list(Kernels).index)
 
 
 def _can_be_handed_over(tensor: Tensor) -> bool:

@@ -10,7 +10,6 @@ import numpy as np
 
 from edgeq.errors import ModelError
 from edgeq.evaluate.feedback import results_of
-from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import Array, Model
 from edgeq.ops.queries import multiply_accumulates
 from edgeq.oracle import Kernels
@@ -85,6 +84,6 @@ def few_samples(model: Model, samples: Selection, effort: int = 1) -> Selection:
     steps = effort * max(_FEWEST_STEPS, _PRODUCTS_PER_TRIAL / max(products, 1))
     played = sum(len(take.lead_in) + len(take.steps) for take in takes)
     count = min(math.ceil(len(takes) * steps / played), len(takes))
-    if feedback or keeps_state(model):  # a take may go on from the one before
+    if feedback or model.keeps_state:  # a take may go on from the one before
         return Selection(takes[:count], feedback=feedback)
     return Selection([takes[at * len(takes) // count] for at in range(count)])

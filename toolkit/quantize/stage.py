@@ -12,7 +12,6 @@ from edgeq.errors import DataError, ModelError
 from edgeq.evaluate.decoders import Classifier
 from edgeq.evaluate.samples.dataset import Dataset
 from edgeq.evaluate.samples.labels import FEWEST_TO_DOUBT, least_above_chance
-from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import DType, Model
 from edgeq.levels import Level
 from edgeq.quantize.aims import aim_for
@@ -93,7 +92,7 @@ def _quantize(
     gate, by_answers = Gate(goal.max_drop), _is_classifier(model, judged)
     split = Split(data, test_data, goal.calibration_samples, goal.test_samples)
     split.require_enough(gate, by_answers)
-    calibration, test = split.read(keeps_state(model), tick)
+    calibration, test = split.read(model.keeps_state, tick)
     quantizer = _calibrated(model, goal, calibration, progress)
     judge = partial(_judge, model, goal, test, judged, progress)
     aim = partial(aim_for, judged.decoder, by_answers, has_task(judged), goal.max_drop)

@@ -3,7 +3,6 @@
 from edgeq.deploy.board.runners.driver import Driver
 from edgeq.errors import UsageError
 from edgeq.evaluate.samples.batches import Batch
-from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import Array, Model
 
 
@@ -13,7 +12,7 @@ def infer_batch(runner: Driver, model: Model, batch: Batch) -> list[list[Array]]
     if all(feed.is_a_copy(model) for feed in batch.feedback):
         feeds = [f"--feed={feed.output}={feed.input}" for feed in batch.feedback]
         return runner.infer(batch.samples, ["--reset-every", str(batch.stream_length), *feeds])
-    if keeps_state(model):
+    if model.keeps_state:
         raise UsageError(
             "--feed pairs an output and an input of different types or scales, in a model that has "
             "variables too. Convert the model so that both have one type and scale."

@@ -1,16 +1,22 @@
 import numpy as np
+import pytest
 
 from edgeq.ir.encoding import real_array, stored_codes
 from edgeq.ir.graph import DType, Quantization, Tensor
-from edgeq.oracle import Reference, evaluate, seeded_inputs
+from edgeq.oracle import Kernels, Reference, evaluate, seeded_inputs
 from edgeq.oracle.stand_ins import stand_ins
+from support.flow import Program, assign, read
 from support.models import Graph
+
+
+def blockwise_weights(g):
+    scales = Quantization.per_block(g.random.uniform(0.01, 0.1, (64, 2)), 32)
+    return Tensor("weights", DType.INT4, (64, 64), scales, g.random.bytes(64 * 32))
 
 
 def test_only_the_operator_that_the_reference_lacks_runs_elsewhere():
     g = Graph()
-    scales = Quantization.per_block(g.random.uniform(0.01, 0.1, (64, 2)), 32)
-    weights = Tensor("weights", DType.INT4, (64, 64), scales, g.random.bytes(64 * 32))
+    weights = blockwise_weights(g)
     x = g.op("TANH", g.input((3, 64)))
     y = g.op("FULLY_CONNECTED", x, weights, None, version=13)
     model = g.model(g.op("LOGISTIC", g.op("ADD", x, y)), y, x)
@@ -23,3 +29,28 @@ def test_only_the_operator_that_the_reference_lacks_runs_elsewhere():
     assert np.array_equal(first, evaluate(g.operators[:1], {g.inputs[0]: sample[0]}, [x])[0])
     rest = evaluate(g.operators[2:], {x: first, y: product}, model.main.outputs[:1])
     assert np.array_equal(last, rest[0])
+
+
+def test_a_variable_is_carried_around_an_operator_that_runs_elsewhere():
+    program = Program()
+    g = program.main
+    program.once(g, lambda inner: assign(inner, "sum", inner.constant(np.ones((1, 64)), "float32")))
+    before = read(g, "sum", (1, 64))
+    x = g.op("ADD", before, g.input((1, 64)))
+    assign(g, "sum", after := g.op("FULLY_CONNECTED", x, blockwise_weights(g), None, version=13))
+    model = program.model(before, after)
+    (_, written), (carried, _) = map(Reference(model).run, seeded_inputs(model, 2))
+    assert np.array_equal(carried, written)
+
+
+@pytest.mark.parametrize("scale", [0.013, 0.02])
+def test_the_optimized_kernels_do_not_shift_a_mean(scale):
+    g = Graph()
+    x = g.op("RELU", g.input((1, 7, 7, 64), "int8", (0.0235, -128)), q=(0.0235, -128))
+    axes = g.constant([1, 2], "int32")
+    model = g.model(g.op("MEAN", x, axes, shape=(1, 1, 1, 64), q=(scale, -64), keep_dims=True))
+    sample = [g.random.integers(-128, -40, x.shape, np.int8)]
+    assert np.array_equal(
+        Reference(model, Kernels.OPTIMIZED).run(sample), Reference(model).run(sample)
+    )
+    assert not stand_ins(model)

@@ -11,7 +11,6 @@ from edgeq.errors import DataError
 from edgeq.evaluate.feedback import Feedback
 from edgeq.evaluate.samples.dataset import Dataset
 from edgeq.evaluate.samples.samples import Samples
-from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import Array, Model, Tensor
 
 # A batch bounds the memory used here and the disk used on the target.
@@ -38,7 +37,7 @@ def batches_for(model: Model, dataset: Dataset, most: int = BATCH_SAMPLES) -> It
     ends = (*model.main.inputs, *model.main.outputs)
     sample_bytes = max(sum(tensor.size * np.dtype(tensor.dtype).itemsize for tensor in ends), 1)
     streams = dataset.samples.streams
-    carries = bool(dataset.feedback) or keeps_state(model)
+    carries = bool(dataset.feedback) or model.keeps_state
     longest = max(limits.STREAM_BYTES // sample_bytes, 1)
     if carries and max(streams) > longest:
         raise DataError(

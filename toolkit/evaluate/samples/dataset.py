@@ -20,7 +20,6 @@ from edgeq.evaluate.samples.preprocessing import Preprocessor
 from edgeq.evaluate.samples.rules import InputRules
 from edgeq.evaluate.samples.samples import Samples
 from edgeq.evaluate.samples.waveform import hop_ms
-from edgeq.evaluate.streams import keeps_state
 from edgeq.ir.graph import Array, Model
 from edgeq.oracle import seeded_inputs
 
@@ -131,7 +130,7 @@ def _seeded(model: Model, options: DataOptions, feedback: Feedback) -> Samples:
             f"--{given.replace('_', '-')} applies to samples. Add --data, or leave it out."
         )
 
-    lengths = [SEEDED_STEPS] * 2 if feedback or keeps_state(model) else [SEEDED_SAMPLES]
+    lengths = [SEEDED_STEPS] * 2 if feedback or model.keeps_state else [SEEDED_SAMPLES]
     rests = {feed.input: at_rest(model.main.inputs[feed.input]) for feed in feedback}
 
     def read(numbers: Sequence[int]) -> Iterator[list[Array]]:
