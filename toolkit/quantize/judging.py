@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 
+from edgeq.errors import ModelError
 from edgeq.evaluate.decoders import real_outputs
 from edgeq.evaluate.decoders.classifier import Classifier, find_classifier
 from edgeq.evaluate.feedback import results_of
@@ -148,7 +149,10 @@ class AnswerJudge(Judge):
         products = self._test.steps * sum(map(multiply_accumulates, model.main.operators))
         if products < _MANY_PRODUCTS or not all(take.is_first for take in self._test.takes):
             return super()._run(model, activity, kernels)
-        fast = dict(super()._run(model, activity, Kernels.OPTIMIZED))
+        try:
+            fast = dict(super()._run(model, activity, Kernels.XNNPACK))
+        except ModelError:  # it refuses some scales
+            fast = dict(super()._run(model, activity, Kernels.OPTIMIZED))
         player, runs = Player(model, self._test.feedback, kernels=kernels), itertools.count()
 
         def reference(sample: int) -> list[Array]:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from edgeq.ir.graph import Operator
+from edgeq.quantize import judging
 from edgeq.quantize.judging import AnswerJudge, Judge
 from edgeq.quantize.output_kinds import output_kinds
 from edgeq.quantize.takes import Selection, Take
@@ -49,6 +50,19 @@ def test_a_trial_stops_once_it_cannot_pass_and_not_before():
     assert ticks[-1] == ("testing", 9, 10)
     assert judge.measure(mapping(3, 3, 3, 3), limit=0)[0].drop > 0
     assert ticks[-1] == ("testing", 4, 10)
+
+
+@pytest.mark.parametrize("scale", [1, 1e-4])  # XNNPACK refuses the second
+def test_a_large_classifier_is_judged_whichever_fast_kernels_can_run_it(monkeypatch, scale):
+    def coded(*answers):
+        g = Graph()
+        x = g.op("QUANTIZE", g.input((1, 4)), dtype="int8", q=(1, 0))
+        weights = {"weights": np.eye(4)[:, answers], "weights_q": (1, 0), "bias": False}
+        return g.model(g.fully_connected(x, 4, **weights, q=(scale, 0)))
+
+    monkeypatch.setattr(judging, "_MANY_PRODUCTS", 0)
+    loss, *_ = AnswerJudge(coded(0, 1, 2, 3), alone(ONE_HOT), silent).measure(coded(0, 1, 2, 0))
+    assert loss.drop == 40
 
 
 def test_a_model_with_state_sees_the_samples_in_their_order():
