@@ -1,12 +1,17 @@
 """A layer's weights as codes: a scale searched for each channel, then rounding with feedback."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from edgeq.ir.graph import Array
 
 _SCALE_FACTORS = np.linspace(1.08, 0.7, 39, dtype=np.float32)  # of the one that just fits
+# So few weights round far better at some scales than at others, and trying each is cheap.
+_SHALLOW_DEPTH = 32
+_SHALLOW_FACTORS = np.linspace(1.3, 0.9, 41, dtype=np.float32)
 _FEEDBACK_DEPTH = 1024  # weights are rounded in runs of this many, which bounds time and memory
 # An input that was quiet during calibration may not always be.
 _LEAST_VARIANCE = 0.02  # of the mean
@@ -42,39 +47,56 @@ def quantize_weights(
     variances = np.square(centred).mean(axis=1)
     variances += _LEAST_VARIANCE * variances.mean(axis=1, keepdims=True)
     variances[variances.min(axis=1) < np.finfo(np.float32).tiny] = 1
-    scales = np.where(is_kept, stored, _search_scales(matrix, variances, fitting, least, limit))
+    if matrix.shape[2] <= _SHALLOW_DEPTH:
+        noise = partial(_noise_after_feedback, _covariance(centred, variances), limit)
+        tried = np.multiply.outer(_SHALLOW_FACTORS, np.maximum(fitting, least))
+    else:
+        noise = partial(_noise_if_independent, variances, limit)
+        tried = np.multiply.outer(_SCALE_FACTORS, fitting)
+    scales = np.where(is_kept, stored, _quietest_scales(matrix, np.maximum(tried, least), noise))
     steps = np.where(is_kept, np.rint(matrix / scales), matrix / scales)
     runs = [slice(at, at + _FEEDBACK_DEPTH) for at in range(0, matrix.shape[2], _FEEDBACK_DEPTH)]
-    codes = [_round(steps[..., run], centred[..., run], variances[:, run], limit) for run in runs]
+    codes = [
+        _round(steps[..., run], _covariance(centred[..., run], variances[:, run]), limit)
+        for run in runs
+    ]
     return Codes(np.concatenate(codes, axis=2).astype(np.int8), scales)
 
 
-def _search_scales(
-    matrix: Array, variances: Array, fitting: Array, least: Array, limit: int
-) -> Array:
-    """The scale of each channel that gives the least error, taking its inputs as independent."""
-    best, least_error = fitting, np.full(fitting.shape, np.inf)
-    for factor in _SCALE_FACTORS:
-        scales = np.maximum(fitting * factor, least)
-        steps = matrix / scales
-        steps -= np.rint(steps).clip(-limit, limit)
-        error = np.square(steps) @ variances[..., None] * np.square(scales, dtype=np.float64)
-        best, least_error = np.where(error < least_error, scales, best), np.fmin(error, least_error)
+def _quietest_scales(matrix: Array, tried: Array, noise: Callable[[Array], Array]) -> Array:
+    """Each channel's best of the `tried` scales. `noise` takes weights in steps of their scale."""
+    errors = [noise(matrix / scales) * np.square(scales, dtype=np.float64) for scales in tried]
+    best: Array = np.take_along_axis(tried, np.argmin(errors, axis=0)[None], axis=0)[0]
     return best
 
 
-def _round(steps: Array, centred: Array, variances: Array, limit: int) -> Array:
-    """Round one input's weights at a time, letting correlated inputs offset the errors so far."""
+def _noise_if_independent(variances: Array, limit: int, steps: Array) -> Array:
+    noise: Array = np.square(steps - np.rint(steps).clip(-limit, limit)) @ variances[..., None]
+    return noise
+
+
+def _noise_after_feedback(covariance: Array, limit: int, steps: Array) -> Array:
+    errors = steps - _round(steps, covariance, limit)
+    noise: Array = (errors @ covariance * errors).sum(axis=2, keepdims=True)
+    return noise
+
+
+def _covariance(centred: Array, variances: Array) -> Array:
     _, pixels, depth = centred.shape
-    covariance = (centred.transpose(0, 2, 1) @ centred).astype(np.float64) / pixels
+    covariance: Array = (centred.transpose(0, 2, 1) @ centred).astype(np.float64) / pixels
     # The fewer the pixels, the more of a correlation is chance.
     covariance[:, range(depth), range(depth)] = variances * (1.01 + depth / pixels)
+    return covariance
+
+
+def _round(steps: Array, covariance: Array, limit: int) -> Array:
+    """Round one input's weights at a time, letting correlated inputs offset the errors so far."""
     upper = np.linalg.cholesky(covariance[:, ::-1, ::-1])[:, ::-1, ::-1]
     shares = (upper / np.diagonal(upper, axis1=1, axis2=2)[:, None, :]).transpose(0, 2, 1)
     shares = shares.astype(np.float32, order="C")
     wanted = steps.transpose(0, 2, 1).astype(np.float32, order="C")
     codes, errors = np.empty_like(wanted), np.empty_like(wanted)
-    for at in range(depth):
+    for at in range(steps.shape[2]):
         owed = (shares[:, at : at + 1, :at] @ errors[:, :at])[:, 0]
         codes[:, at] = np.rint(wanted[:, at] + owed).clip(-limit, limit)
         errors[:, at] = wanted[:, at] - codes[:, at]

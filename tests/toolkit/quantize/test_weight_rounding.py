@@ -27,12 +27,12 @@ def noise_over_plain_rounding(weights, patches):
 
 
 @pytest.mark.parametrize(("bits", "limit"), [(7, 63), (8, 127)])
-@pytest.mark.parametrize("depth", [1, 25, 1100])
-def test_each_channel_fills_its_range_and_no_more(bits, limit, depth):
+@pytest.mark.parametrize(("depth", "share"), [(1, 0.75), (25, 0.75), (40, 0.9), (1100, 0.9)])
+def test_each_channel_fills_its_range_and_no_more(bits, limit, depth, share):
     weights, patches = layer(depth, shared=1)
     fitted = fit(weights, patches, bits)
     largest = np.abs(fitted.codes.astype(int)).max(axis=2)
-    assert 0.9 * limit <= largest.min() <= largest.max() <= limit
+    assert share * limit <= largest.min() <= largest.max() <= limit
     errors = np.linalg.norm(fitted.real - weights, axis=2) / np.linalg.norm(weights, axis=2)
     assert errors.max() < 1.5 / limit
 
@@ -43,6 +43,10 @@ def test_searched_scales_beat_those_that_just_fit():
 
 def test_correlated_inputs_make_up_for_each_others_rounding():
     assert noise_over_plain_rounding(*layer(200, shared=3)) < 0.25
+
+
+def test_a_window_takes_the_scale_that_is_best_once_its_errors_are_fed_back():
+    assert noise_over_plain_rounding(*layer(9, shared=10)) < 0.05
 
 
 def test_a_stored_channel_that_fits_keeps_its_codes():

@@ -91,7 +91,7 @@ def test_a_dense_layer_whose_rows_differ_in_size_goes_to_dynamic_range():
     g = Graph()
     x = g.op("MUL", g.input((8, 32)), g.constant(np.geomspace(1, 1e3, 8)[:, None], "float32"))
     x = g.op("L2_NORMALIZATION", g.fully_connected(x, 32, bias=False))
-    assert widened(g.model(g.fully_connected(x, 4)))[2][0] is Precision.DYNAMIC_RANGE
+    assert widened(g.model(g.fully_connected(x, 4)), aim=0.2)[2][0] is Precision.DYNAMIC_RANGE
 
 
 def test_a_model_that_sorts_is_weighed_before_the_sorting():
