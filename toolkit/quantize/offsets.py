@@ -1,7 +1,7 @@
 """Finds the error that all samples' scores have in common, so that the last bias can cancel it.
 
 Pooling averages away most of the earlier layers' rounding noise, and leaves that noise's mean.
-The fast kernels have a mean error of their own, so this takes the reference, and few samples.
+XNNPACK rounds with another mean than the reference, so this takes LiteRT's own fast kernels.
 """
 
 from collections.abc import Sequence
@@ -19,13 +19,14 @@ from edgeq.quantize.takes import Selection
 from edgeq.quantize.weighted_layer import WeightedLayer
 
 _FEWEST_STEPS = 20  # with fewer, a mean is mostly chance
+_EFFORT = 4  # 50 samples of a MobileNet v2
 
 
 def measure_offsets(quantizer: Quantizer, choices: Choices) -> Offsets:
     """What each channel of the last dense layers lacks, in a model with these choices."""
     assert quantizer.samples
     layers = _last_dense_layers(quantizer, choices)
-    samples = few_samples(quantizer.model, quantizer.samples)
+    samples = few_samples(quantizer.model, quantizer.samples, _EFFORT)
     if not layers or samples.steps < _FEWEST_STEPS:
         return {}
     scores = [layer.operator.output for layer in layers]
@@ -50,7 +51,7 @@ def _last_dense_layers(quantizer: Quantizer, choices: Choices) -> list[WeightedL
 
 
 def _rows(model: Model, samples: Selection, scores: Sequence[Tensor]) -> list[Array]:
-    steps = samples.real_values(model, scores, Kernels.REFERENCE)
+    steps = samples.real_values(model, scores, Kernels.OPTIMIZED)
     return [
         np.concatenate([values.reshape(-1, tensor.shape[-1]) for values in each])
         for tensor, each in zip(scores, zip(*steps, strict=True), strict=True)

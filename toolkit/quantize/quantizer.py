@@ -205,7 +205,8 @@ def _results(graph: Subgraph, decided: list[Tensor]) -> set[Tensor]:
     results = {*graph.outputs, *decided}
     for operator in reversed(graph.operators):
         spec = spec_of(operator)
-        if (spec.copies_codes or spec.reads_peak) and not results.isdisjoint(operator.outputs):
+        passes_on = spec.copies_codes or spec.converts or spec.reads_peak
+        if passes_on and not results.isdisjoint(operator.outputs):
             results.update(data_inputs(operator).values())
     return results
 

@@ -57,6 +57,13 @@ def test_only_a_last_linear_layer_with_one_result_a_sample_is_shifted():
     assert names_with_offsets(model, samples=4) == []
 
 
+def test_scores_are_found_behind_a_change_of_type():
+    g = Graph()
+    scores = g.fully_connected(g.input((1, 30), "int8", (0.05, 3)), 10, q=(0.1, 0), name="logits")
+    model = g.model(g.op("QUANTIZE", scores, dtype="uint8", q=(0.1, 128)))
+    assert names_with_offsets(model) == ["logits"]
+
+
 def test_a_model_that_converts_exactly_is_not_shifted():
     g = Graph()
     x = g.input((1, 30), "int8", (0.05, 3))
