@@ -18,6 +18,7 @@ class Player:
         feedback: Feedback = (),
         watched: Sequence[Tensor] = (),
         kernels: Kernels = Kernels.REFERENCE,
+        lane: int = 0,
     ) -> None:
         """`values` has the inputs, the outputs and the `watched` tensors of the last step."""
         self._count = len(model.main.outputs)
@@ -27,7 +28,7 @@ class Player:
             graphs = [main, *model.subgraphs[1:]]
             model = replace(model, subgraphs=graphs, signatures=[], attachments=[])
         self._model, self._feedback, self._keeps_state = model, feedback, model.keeps_state
-        self._open = partial(Reference, model, kernels)
+        self._open = partial(Reference, model, kernels, lane)
         self._reference = self._open()
         self._has_run = False
         self._crash: str | None = None

@@ -27,14 +27,18 @@ __all__ = ["Kernels", "LiteRTCrash", "Reference", "evaluate", "seeded_inputs", "
 class Reference:
     """A model loaded in LiteRT. Its variables keep their state from one run to the next."""
 
-    def __init__(self, model: Model | bytes, kernels: Kernels = Kernels.REFERENCE) -> None:
+    def __init__(
+        self, model: Model | bytes, kernels: Kernels = Kernels.REFERENCE, lane: int = 0
+    ) -> None:
         """Other `kernels` are faster and round otherwise, so they serve only for statistics."""
         self._rest: Reference | None = None
         if isinstance(model, Model) and (parts := split_after_unwritten(model.main)):
             model, rest = [Model([part, *model.subgraphs[1:]]) for part in parts]
-            self._rest = Reference(rest, kernels)
+            self._rest = Reference(rest, kernels, lane)
         self._graph = None if isinstance(model, bytes) else model.main
-        self._session = Session(model) if isinstance(model, bytes) else _open(model, kernels)
+        self._session = (
+            Session(model, lane=lane) if isinstance(model, bytes) else _open(model, kernels, lane)
+        )
         self._session.run(None)
 
     def run(self, inputs: Sequence[Array]) -> list[Array]:
@@ -61,9 +65,8 @@ def evaluate(
 class _Relay:
     """The parts of one graph, each in the kernels that can run it."""
 
-    def __init__(self, graph: Subgraph, parts: Sequence[tuple[Kernels, Model]]) -> None:
-        self._graph = graph
-        self._parts = [(part.main, _session(part, kernels)) for kernels, part in parts]
+    def __init__(self, graph: Subgraph, parts: Sequence[tuple[Subgraph, Session]]) -> None:
+        self._graph, self._parts = graph, parts
 
     def run(self, inputs: list[Array] | None) -> list[Array]:
         """As `Session.run`."""
@@ -76,17 +79,21 @@ class _Relay:
         return [known[tensor] for tensor in self._graph.outputs]
 
 
-def _open(model: Model, wanted: Kernels = Kernels.REFERENCE) -> Session | _Relay:
-    parts = split_by_kernels(model, wanted)
-    kernels, first = parts[0]
-    return _session(model, kernels) if first is model else _Relay(model.main, parts)
+def _open(model: Model, wanted: Kernels = Kernels.REFERENCE, lane: int = 0) -> Session | _Relay:
+    parts = [
+        (part.main, _session(part, kernels, lane))
+        for kernels, part in split_by_kernels(model, wanted)
+    ]
+    graph, session = parts[0]
+    return session if graph is model.main else _Relay(model.main, parts)
 
 
-def _session(model: Model, kernels: Kernels) -> Session:
+def _session(model: Model, kernels: Kernels, lane: int) -> Session:
     model = with_moved_loop_values_copied(model)
     loops = any(spec_of(op).loops for op in model.all_operators())
     keeps_tensors = any(map(may_overwrite_a_tensor, model.subgraphs))
-    return Session(serialize(model), keeps_tensors, limits.LOOP_SECONDS if loops else 0, kernels)
+    seconds = limits.LOOP_SECONDS if loops else 0
+    return Session(serialize(model), keeps_tensors, seconds, kernels, lane)
 
 
 def _run(session: Session | _Relay, inputs: Iterable[Array]) -> list[Array]:

@@ -1,6 +1,7 @@
-"""LiteRT in a process of its own, started on first use and shared by all models.
+"""LiteRT in a process of its own, started on first use and shared by all models of one lane.
 
 Its kernels abort on some values and log to the terminal. From here, a crash is an exception.
+Models in different lanes can run at the same time.
 """
 
 import atexit
@@ -14,6 +15,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections import defaultdict
 from pathlib import Path
 
 from edgeq.errors import ModelError
@@ -69,9 +71,10 @@ class _Worker:
         return self.process.wait()
 
 
-_lock = threading.Lock()
+_locks: defaultdict[int, threading.Lock] = defaultdict(threading.Lock)  # by lane
 _keys = itertools.count()
-_workers: dict[int, _Worker] = {}  # by owner's process id, as a fork must not share the pipes
+# By the owner's process id, as a fork must not share the pipes, and by lane.
+_workers: dict[tuple[int, int], _Worker] = {}
 
 
 class Session:
@@ -83,23 +86,25 @@ class Session:
         keeps_tensors: bool = True,
         seconds: float = 0,
         kernels: Kernels = Kernels.REFERENCE,
+        lane: int = 0,
     ) -> None:
         """`seconds` of CPU time are allowed for each run, or any time if 0."""
         self._settings, self._seconds = (kernels.value, keeps_tensors), seconds
-        self._content = content
+        self._content, self._lane = content, lane
         self._key = next(_keys)
-        weakref.finalize(self, _release, self._key)
+        weakref.finalize(self, _release, lane, self._key)
 
     def run(self, inputs: list[Array] | None) -> list[Array]:
         """With None for inputs, only load the model."""
-        with _lock:
-            if os.getpid() not in _workers:
-                _workers[os.getpid()] = _Worker()
+        with _locks[self._lane]:
+            if (place := (os.getpid(), self._lane)) not in _workers:
+                _workers[place] = _Worker()
             request = self._key, self._content, self._settings, inputs, self._seconds
             try:
-                reply = _workers[os.getpid()].ask(*request)
+                reply = _workers[place].ask(*request)
             except (EOFError, BrokenPipeError, pickle.UnpicklingError) as error:
-                status = _stop(_EXIT_SECONDS)  # so that our SIGKILL is not taken for the kernel's
+                # It gets time to end, so that our SIGKILL is not taken for the kernel's.
+                status = _stop(self._lane, _EXIT_SECONDS)
                 if status in (errno.ENOMEM, -signal.SIGKILL):
                     killed = " and was killed" if status < 0 else ""
                     raise ModelError(
@@ -114,19 +119,24 @@ class Session:
                 cause = signal.strsignal(-status) if status < 0 else f"exit status {status}"
                 raise LiteRTCrash(f"LiteRT's reference kernels crashed ({cause}).") from error
             except BaseException:
-                _stop()  # its late reply would be taken for the next request's
+                _stop(self._lane)  # its late reply would be taken for the next request's
                 raise
         if isinstance(reply, str):
             raise ModelError(f"LiteRT's reference kernels cannot run the model: {reply}")
         return reply
 
 
-def _release(key: int) -> None:
-    if worker := _workers.get(os.getpid()):
+def _release(lane: int, key: int) -> None:
+    if worker := _workers.get((os.getpid(), lane)):
         worker.released.append(key)
 
 
-@atexit.register
-def _stop(grace_seconds: float = 0) -> int:
-    worker = _workers.pop(os.getpid(), None)
+def _stop(lane: int, grace_seconds: float = 0) -> int:
+    worker = _workers.pop((os.getpid(), lane), None)
     return worker.stop(grace_seconds) if worker else 0
+
+
+@atexit.register
+def _stop_all() -> None:
+    for _, lane in list(_workers):
+        _stop(lane)

@@ -4,7 +4,7 @@ The fast kernels round otherwise, which can tip only a close call. The reference
 first, and so shows how far the two differ. It stops at a lead far beyond any such difference.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -16,11 +16,12 @@ _SAFETY = 1.5  # times the largest difference that was seen
 _LEAST_PROBABILITY = 1 / 512  # half a step of 8 bits
 
 Outputs = list[Array]
+Runs = Iterator[tuple[int, Outputs]]  # each sample's number, and its outputs as real values
 
 
 def settle_close_calls(
-    classifier: Classifier, fast: Mapping[int, Outputs], reference: Callable[[int], Outputs]
-) -> Iterator[tuple[int, Outputs]]:
+    classifier: Classifier, fast: Mapping[int, Outputs], reference: Callable[[Sequence[int]], Runs]
+) -> Runs:
     """Each sample's outputs: the reference's, wherever its answer might be another."""
 
     def logits(outputs: Outputs) -> Array:
@@ -34,11 +35,12 @@ def settle_close_calls(
 
     answers = {sample: int(logits(outputs).argmax()) for sample, outputs in fast.items()}
     leads = {sample: np.nan_to_num(lead(fast[sample], at)) for sample, at in answers.items()}
-    difference = 0.0
-    for done, sample in enumerate(sorted(fast, key=leads.__getitem__)):
+    order, difference = sorted(fast, key=leads.__getitem__), 0.0
+    settled = reference(order)  # the leads only grow, so those that it must run come first
+    for done, sample in enumerate(order):
         outputs = fast[sample]
         if done < _FEWEST_SETTLED or leads[sample] <= _SAFETY * difference:
-            outputs = reference(sample)
+            _, outputs = next(settled)
             change = abs(lead(outputs, answers[sample]) - leads[sample])
             difference = np.inf if np.isnan(change) else max(difference, change)
         yield sample, outputs

@@ -1,7 +1,6 @@
 """Runs a quantized model against its original, on LiteRT's reference kernels."""
 
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -12,19 +11,15 @@ from edgeq.evaluate.decoders import real_outputs
 from edgeq.evaluate.decoders.classifier import Classifier, find_classifier
 from edgeq.evaluate.feedback import results_of
 from edgeq.evaluate.measures.embedding import Cosine
-from edgeq.evaluate.streams import Player
 from edgeq.evaluate.top1 import NO_ANSWER, answer, top1
 from edgeq.ir.graph import Array, Model
-from edgeq.ops.queries import multiply_accumulates
 from edgeq.oracle import Kernels
 from edgeq.quantize.calibration import Tick
 from edgeq.quantize.channels import RUINOUS_ERROR, IndexRecord, RealRecord
-from edgeq.quantize.close_calls import settle_close_calls
+from edgeq.quantize.close_calls import Runs, settle_close_calls
 from edgeq.quantize.losses import Loss, changed_answers, top1_loss
 from edgeq.quantize.output_kinds import output_kinds
 from edgeq.quantize.takes import Selection
-
-_MANY_PRODUCTS = 10**10  # several seconds in the reference kernels
 
 
 class Judge:
@@ -81,19 +76,15 @@ class Judge:
         figures = len(selected), 100 * min(share, 1.0), RUINOUS_ERROR
         return Loss("output_error", *figures, output=name, axis=axis, channel=channel)
 
-    def _run(
-        self, model: Model, activity: str, kernels: Kernels = Kernels.REFERENCE
-    ) -> Iterator[tuple[int, list[Array]]]:
-        """Each sample's number, and its outputs as real values."""
-        player = Player(model, self._test.feedback, kernels=kernels)
-        for done, index in enumerate(self._order):
-            self._tick(activity, done, len(self._order))
-            yield index, self._play(model, player, index)
+    def _run(self, model: Model, activity: str) -> Runs:
+        return self._play(model, activity, Kernels.REFERENCE, self._order)
 
-    def _play(self, model: Model, player: Player, sample: int) -> list[Array]:
+    def _play(self, model: Model, activity: str, kernels: Kernels, order: Sequence[int]) -> Runs:
         """Only a classifier's labels make whole recordings into samples."""
-        steps = [real_outputs(model, each) for each in self._test.takes[sample].play(player)]
-        return self._list.pooled(steps) if self._list and steps[1:] else steps[0]
+        for done, take in enumerate(self._test.outputs(model, order, kernels)):
+            self._tick(activity, done, len(order))
+            steps = [real_outputs(model, each) for each in take]
+            yield order[done], self._list.pooled(steps) if self._list and steps[1:] else steps[0]
 
 
 class AnswerJudge(Judge):
@@ -143,22 +134,14 @@ class AnswerJudge(Judge):
     def _decode(self, outputs: list[Array]) -> Array:
         return self._classifier.decode(outputs)
 
-    def _run(
-        self, model: Model, activity: str, kernels: Kernels = Kernels.REFERENCE
-    ) -> Iterator[tuple[int, list[Array]]]:
-        products = self._test.steps * sum(map(multiply_accumulates, model.main.operators))
-        if products < _MANY_PRODUCTS or not all(take.is_first for take in self._test.takes):
-            return super()._run(model, activity, kernels)
+    def _run(self, model: Model, activity: str) -> Runs:
+        if not self._test.is_worth_dividing(model):
+            return super()._run(model, activity)
         try:
-            fast = dict(super()._run(model, activity, Kernels.XNNPACK))
+            fast = dict(self._play(model, activity, Kernels.XNNPACK, self._order))
         except ModelError:  # it refuses some scales
-            fast = dict(super()._run(model, activity, Kernels.OPTIMIZED))
-        player, runs = Player(model, self._test.feedback, kernels=kernels), itertools.count()
-
-        def reference(sample: int) -> list[Array]:
-            self._tick("settling close calls", next(runs), len(fast))
-            return self._play(model, player, sample)
-
+            fast = dict(self._play(model, activity, Kernels.OPTIMIZED, self._order))
+        reference = partial(self._play, model, "settling close calls", Kernels.REFERENCE)
         return settle_close_calls(self._classifier, fast, reference)
 
     def _aim_at(self, wanted: Array) -> None:

@@ -1,6 +1,8 @@
 """The samples that calibrate or test, with what must run first to give the model its state."""
 
+import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,9 +10,13 @@ from edgeq.evaluate.feedback import Feedback
 from edgeq.evaluate.streams import Player
 from edgeq.ir.encoding import real_array
 from edgeq.ir.graph import Array, Model, Tensor
+from edgeq.ops.queries import multiply_accumulates
 from edgeq.oracle import Kernels
 
 Sample = Sequence[Array]  # an array for each input of the model
+
+_MANY_PRODUCTS = 10**10  # several seconds in the reference kernels
+_MOST_LANES = 4  # each holds a copy of the model
 
 
 class Take(NamedTuple):
@@ -38,6 +44,25 @@ class Selection:
     @property
     def steps(self) -> int:
         return sum(len(take.steps) for take in self.takes)
+
+    def is_worth_dividing(self, model: Model) -> bool:
+        """Whether the takes are slow to play, and none goes on from another."""
+        products = self.steps * sum(map(multiply_accumulates, model.main.operators))
+        return products >= _MANY_PRODUCTS and all(take.is_first for take in self.takes)
+
+    def outputs(
+        self, model: Model, order: Sequence[int], kernels: Kernels
+    ) -> Iterator[list[list[Array]]]:
+        """Of each step, for the takes in that order. A few may be played before they are wanted."""
+
+        def play(player: Player, at: int) -> list[list[Array]]:
+            return list(self.takes[at].play(player))
+
+        lanes = min(os.cpu_count() or 1, _MOST_LANES) if self.is_worth_dividing(model) else 1
+        players = [Player(model, self.feedback, (), kernels, lane) for lane in range(lanes)]
+        with ThreadPoolExecutor(lanes) as pool:
+            for first in range(0, len(order), lanes):
+                yield from pool.map(play, players, order[first : first + lanes])
 
     def real_values(
         self, model: Model, watched: Sequence[Tensor], kernels: Kernels

@@ -66,7 +66,7 @@ def test_a_shortage_of_memory_is_named_and_the_next_run_works(shortage):
         g = Graph()
         return Reference(g.model(g.op("RELU", g.input((size,)))))
 
-    small, worker = relu(1), litert_process._workers[os.getpid()].process
+    small, worker = relu(1), litert_process._workers[os.getpid(), 0].process
     if shortage == "killed":
         worker.kill()
     else:

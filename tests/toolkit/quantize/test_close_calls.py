@@ -16,7 +16,7 @@ def test_the_answers_are_the_references_however_far_the_fast_kernels_stray(is_so
     settled = settle_close_calls(
         Classifier(0, 10, is_softmax),
         {at: [scores] for at, scores in enumerate(fast)},
-        lambda at: asked.append(at) or [true[at]],
+        lambda order: (asked.append(at) or (at, [true[at]]) for at in order),
     )
     answers = {at: scores.argmax() for at, (scores,) in settled}
     assert answers == dict(enumerate(true.argmax(axis=1)))

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from edgeq.ir.graph import Operator
-from edgeq.quantize import judging
+from edgeq.quantize import takes
 from edgeq.quantize.judging import AnswerJudge, Judge
 from edgeq.quantize.output_kinds import output_kinds
 from edgeq.quantize.takes import Selection, Take
@@ -60,7 +60,7 @@ def test_a_large_classifier_is_judged_whichever_fast_kernels_can_run_it(monkeypa
         weights = {"weights": np.eye(4)[:, answers], "weights_q": (1, 0), "bias": False}
         return g.model(g.fully_connected(x, 4, **weights, q=(scale, 0)))
 
-    monkeypatch.setattr(judging, "_MANY_PRODUCTS", 0)
+    monkeypatch.setattr(takes, "_MANY_PRODUCTS", 0)
     loss, *_ = AnswerJudge(coded(0, 1, 2, 3), alone(ONE_HOT), silent).measure(coded(0, 1, 2, 0))
     assert loss.drop == 40
 
