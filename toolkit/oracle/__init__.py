@@ -16,6 +16,7 @@ from edgeq.oracle.flaws import (
     may_overwrite_a_tensor,
     split_after_unwritten,
     with_moved_loop_values_copied,
+    with_unbiased_means,
 )
 from edgeq.oracle.process import LiteRTCrash, Session
 from edgeq.oracle.seeding import seeded_inputs
@@ -81,8 +82,8 @@ class _Relay:
 
 def _open(model: Model, wanted: Kernels = Kernels.REFERENCE, lane: int = 0) -> Session | _Relay:
     parts = [
-        (part.main, _session(part, kernels, lane))
-        for kernels, part in split_by_kernels(model, wanted)
+        (part.main, _session(part, wanted if kernels is Kernels.REFERENCE else kernels, lane))
+        for kernels, part in split_by_kernels(model)
     ]
     graph, session = parts[0]
     return session if graph is model.main else _Relay(model.main, parts)
@@ -90,6 +91,8 @@ def _open(model: Model, wanted: Kernels = Kernels.REFERENCE, lane: int = 0) -> S
 
 def _session(model: Model, kernels: Kernels, lane: int) -> Session:
     model = with_moved_loop_values_copied(model)
+    if kernels is Kernels.OPTIMIZED:
+        model = with_unbiased_means(model)
     loops = any(spec_of(op).loops for op in model.all_operators())
     keeps_tensors = any(map(may_overwrite_a_tensor, model.subgraphs))
     seconds = limits.LOOP_SECONDS if loops else 0

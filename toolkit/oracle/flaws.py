@@ -50,6 +50,37 @@ def with_moved_loop_values_copied(model: Model) -> Model:
     return model
 
 
+def with_unbiased_means(model: Model) -> Model:
+    """The optimized 8-bit MEAN of a picture truncates an offset, and so shifts every result.
+
+    LiteRT takes that kernel only for a MEAN that keeps its axes, so they are put back after it.
+    """
+    graphs = [
+        replace(graph, operators=[new for each in graph.operators for new in _unbiased(each)])
+        for graph in model.subgraphs
+    ]
+    return replace(model, subgraphs=graphs)
+
+
+def _unbiased(mean: Operator) -> list[Operator]:
+    if not (mean.kind == "MEAN" and mean.options.get("keep_dims") and mean.output.quantization):
+        return [mean]
+    axes, result = operand(mean, "axes"), mean.output
+    if len(result.shape) != 4 or not axes.is_constant or {*axes.array().flat} != {1, 2}:
+        return [mean]
+    batch, *_, channels = result.shape
+    rows, wider = (
+        Tensor("", result.dtype, shape, result.quantization)
+        for shape in ((batch, channels), (batch, 1, channels))
+    )
+    axis = Tensor("", DType.INT32, (), data=np.int32(1).tobytes())
+    return [
+        replace(mean, outputs=[rows], options={"keep_dims": False}),
+        Operator("EXPAND_DIMS", [rows, axis], [wider]),
+        Operator("EXPAND_DIMS", [wider, axis], [result]),
+    ]
+
+
 def loses_its_scales(operator: Operator) -> bool:
     """Whether LiteRT scales its sums by 0, as an integer BATCH_MATMUL looks for one scale only."""
     if operator.kind != "BATCH_MATMUL" or not operator.output.quantization:

@@ -27,52 +27,54 @@ class Kernels(Enum):
 _TITLES = {Kernels.OPTIMIZED: "LiteRT's optimized kernel", Kernels.XNNPACK: "XNNPACK"}
 
 
-def kernels_of(operator: Operator, wanted: Kernels = Kernels.REFERENCE) -> Kernels:
+def kernels_of(operator: Operator) -> Kernels:
     if operator.kind == "CUSTOM" and operator.custom_code in _MEDIAPIPE:
         return Kernels.XNNPACK
     weights = optional_operand(operator, "weights") if operator.kind == "FULLY_CONNECTED" else None
     if weights and weights.quantization and weights.quantization.block_size:
         return Kernels.OPTIMIZED
-    if wanted is Kernels.OPTIMIZED and operator.kind == "MEAN" and operator.output.quantization:
-        return Kernels.REFERENCE  # the other truncates an offset, and so shifts every result
-    return wanted
+    return Kernels.REFERENCE
 
 
 def stand_ins(model: Model) -> list[str]:
     """For reports, such as "XNNPACK for Convolution2DTransposeBias"."""
     found = {(kernels_of(operator), operator.name) for operator in model.all_operators()}
+    is_whole = split_by_kernels(model)[0][1] is model
     return sorted(
-        f"{_TITLES[kernels]} for {'blockwise ' * (kernels is Kernels.OPTIMIZED)}{name}"
+        f"{_TITLES[kernels]} for {'the whole model, as it has ' * is_whole}"
+        f"{'blockwise ' * (kernels is Kernels.OPTIMIZED)}{name}"
         for kernels, name in found
         if kernels in _TITLES
     )
 
 
-def split_by_kernels(model: Model, wanted: Kernels) -> list[tuple[Kernels, Model]]:
+def split_by_kernels(model: Model) -> list[tuple[Kernels, Model]]:
     """Models to run in turn. Their inputs and outputs are tensors of the main graph."""
-    if all(kernels_of(each, wanted) is wanted for each in model.all_operators()):
-        return [(wanted, model)]
+    if _most(model.all_operators()) is Kernels.REFERENCE:
+        return [(Kernels.REFERENCE, model)]
     graph, *others = model.subgraphs
     # XNNPACK wants to see how weights are unpacked, so each part has that done for itself.
     unpacking = {each.output: each for each in graph.operators if _unpacks(each, graph)}
     operators = [each for each in graph.operators if each not in unpacking.values()]
     runs = [
         (kernels, list(run))
-        for kernels, run in groupby(operators, lambda each: _most(_reached(each, model), wanted))
+        for kernels, run in groupby(operators, lambda each: _most(_reached(each, model)))
     ]
-    parts, known, needed = [], {*graph.inputs}, {*graph.outputs}
+    parts, known, wanted = [], {*graph.inputs}, {*graph.outputs}
     known.update(tensor for each in operators for tensor in each.outputs)
     for kernels, run in reversed(runs):
         read = dict.fromkeys(tensor for each in run for tensor in each.present_inputs)
         made = [tensor for each in run for tensor in each.outputs]
         inputs = [tensor for tensor in read if tensor in known and tensor not in made]
         first = [unpacking[tensor] for tensor in read if tensor in unpacking]
-        part = Subgraph(inputs, [tensor for tensor in made if tensor in needed], first + run)
+        part = Subgraph(inputs, [tensor for tensor in made if tensor in wanted], first + run)
         called = others if any(callees(each) for each in run) else []
         parts.append((kernels, Model([part, *called])))
-        needed.update(inputs)
-    if model.keeps_state or not needed <= known or not all(map(_can_be_handed_over, needed)):
-        return [(_most(model.all_operators(), Kernels.REFERENCE), model)]
+        wanted.update(inputs)
+    has_state = any(tensor.is_variable for tensor in graph.used_tensors())
+    has_state |= sum(_uses_variables(run, model) for _, run in runs) > 1  # each would have its own
+    if has_state or not wanted <= known or not all(map(_can_be_handed_over, wanted)):
+        return [(_most(model.all_operators()), model)]
     return parts[::-1]
 
 
@@ -92,8 +94,13 @@ def _reached(operator: Operator, model: Model) -> Iterator[Operator]:
             waiting += model.subgraphs[index].operators
 
 
-def _most(operators: Iterable[Operator], wanted: Kernels) -> Kernels:
-    return max((kernels_of(each, wanted) for each in operators), key=list(Kernels).index)
+def _uses_variables(operators: list[Operator], model: Model) -> bool:
+    reached = (each for operator in operators for each in _reached(operator, model))
+    return any(tensor.dtype is DType.RESOURCE for each in reached for tensor in each.present_inputs)
+
+
+def _most(operators: Iterable[Operator]) -> Kernels:
+    return max(map(kernels_of, operators), key=list(Kernels).index, default=Kernels.REFERENCE)
 
 
 def _can_be_handed_over(tensor: Tensor) -> bool:

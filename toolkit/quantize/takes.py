@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 from edgeq.evaluate.feedback import Feedback
@@ -58,7 +59,12 @@ class Selection:
         def play(player: Player, at: int) -> list[list[Array]]:
             return list(self.takes[at].play(player))
 
-        lanes = min(os.cpu_count() or 1, _MOST_LANES) if self.is_worth_dividing(model) else 1
+        # A signal cannot stop a thread's take, so only takes of one step go to threads.
+        are_short = all(len(take.lead_in) + len(take.steps) == 1 for take in self.takes)
+        if not (are_short and self.is_worth_dividing(model)):
+            yield from map(partial(play, Player(model, self.feedback, (), kernels)), order)
+            return
+        lanes = min(os.cpu_count() or 1, _MOST_LANES)
         players = [Player(model, self.feedback, (), kernels, lane) for lane in range(lanes)]
         with ThreadPoolExecutor(lanes) as pool:
             for first in range(0, len(order), lanes):

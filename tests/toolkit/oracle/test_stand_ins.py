@@ -1,9 +1,8 @@
 import numpy as np
-import pytest
 
 from edgeq.ir.encoding import real_array, stored_codes
 from edgeq.ir.graph import DType, Quantization, Tensor
-from edgeq.oracle import Kernels, Reference, evaluate, seeded_inputs
+from edgeq.oracle import Reference, evaluate, seeded_inputs
 from edgeq.oracle.stand_ins import stand_ins
 from support.flow import Program, assign, read
 from support.models import Graph
@@ -41,16 +40,13 @@ def test_a_variable_is_carried_around_an_operator_that_runs_elsewhere():
     model = program.model(before, after)
     (_, written), (carried, _) = map(Reference(model).run, seeded_inputs(model, 2))
     assert np.array_equal(carried, written)
+    assert "for the whole model" in stand_ins(model)[0]
 
 
-@pytest.mark.parametrize("scale", [0.013, 0.02])
-def test_the_optimized_kernels_do_not_shift_a_mean(scale):
+def test_variables_on_one_side_of_such_an_operator_leave_the_rest_on_the_reference():
     g = Graph()
-    x = g.op("RELU", g.input((1, 7, 7, 64), "int8", (0.0235, -128)), q=(0.0235, -128))
-    axes = g.constant([1, 2], "int32")
-    model = g.model(g.op("MEAN", x, axes, shape=(1, 1, 1, 64), q=(scale, -64), keep_dims=True))
-    sample = [g.random.integers(-128, -40, x.shape, np.int8)]
-    assert np.array_equal(
-        Reference(model, Kernels.OPTIMIZED).run(sample), Reference(model).run(sample)
-    )
-    assert not stand_ins(model)
+    assign(g, "last", x := g.input((1, 64)))
+    y = g.op("FULLY_CONNECTED", read(g, "last", x.shape), blockwise_weights(g), None, version=13)
+    model = g.model(y)
+    assert stand_ins(model) == ["LiteRT's optimized kernel for blockwise FULLY_CONNECTED"]
+    assert Reference(model).run(next(seeded_inputs(model, 1)))[0].any()

@@ -1,4 +1,5 @@
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -22,6 +23,13 @@ def test_takes_that_are_divided_among_workers_come_in_the_order_asked():
     played = list(alone(samples).outputs(model, order, Kernels.REFERENCE))
     assert np.array_equal(played, [[Reference(model).run(samples[at])] for at in order])
     assert (os.getpid(), 2) in process._workers
+
+
+def test_a_recording_is_played_where_a_signal_can_stop_it():
+    model = classifier()
+    recordings = Selection([Take(normal_samples(model, 2))] * 3)
+    before, played = threading.active_count(), recordings.outputs(model, [0, 1], Kernels.REFERENCE)
+    assert (len(next(played)), threading.active_count()) == (2, before)
 
 
 def test_takes_that_share_state_are_not_divided():
