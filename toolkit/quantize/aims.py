@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 from edgeq.evaluate.decoders import Classifier, Decoder, Detector, Segmenter
-from edgeq.evaluate.samples.options import DecoderKind
 from edgeq.quantize.channels import Pooling
 
 _SHORTEST_EMBEDDING = 64
@@ -34,8 +33,6 @@ def _usual(decoder: Decoder | None, by_answers: bool) -> Aim:
             return Aim(0.2, Pooling.WHOLE)
         case Classifier(gives_probabilities=False) if decoder.classes >= _SHORTEST_EMBEDDING:
             return Aim(0.14)
-        case Detector(kind=DecoderKind.YOLO26):  # it suppresses by its scores, so they swing more
-            return Aim(0.18, Pooling.MEAN)
         case Detector():
             return Aim(0.13, Pooling.MEAN)
         case Segmenter():

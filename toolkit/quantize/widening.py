@@ -33,6 +33,8 @@ _TIMES = {
 _PRODUCTS_PER_VALUE = 8  # that take as long as writing one value
 _LEAST_PRICE = 0.01  # of the model's time; any step brings conversions
 _LEAST_WORTH = 0.5  # to double the time or the size, a step must save this share of the allowance
+# A step may save more than it cost alone, so the mix is measured again after this much is spent.
+_LEAST_ROUND, _ROUND_SHARE = 0.1, 0.25  # of the model's time, and of what was spent before
 _FINEST_AIM = 0.001  # about what 8-bit weights leave at best
 _MOST_TRIALS = 100  # after these, the units of a stretch are taken to cost alike
 _STEADY_EFFORT = 3
@@ -69,7 +71,7 @@ class Widening:
         self._work = sum(map(_work, quantizer.model.main.operators)) or 1
         self._weights = sum(map(_weight_count, quantizer.forms)) or 1
         self._serials, self._trials = itertools.count(), 0
-        self._most_trials = _MOST_TRIALS
+        self._most_trials, self._spent = _MOST_TRIALS, 0.0
         self._suspects: list[_Suspect] = []
         self.blames: list[Blame] = []
         self._units, self._error = _units(quantizer), 0.0
@@ -118,11 +120,15 @@ class Widening:
         aim = max(aim, _FINEST_AIM)
         while self._error > aim:
             owed, steps = self._error**2 - aim**2, len(self.blames)
-            while owed > 0 and self._suspects and -self._suspects[0].rank > _LEAST_WORTH * aim**2:
+            budget = self._spent + max(_LEAST_ROUND, _ROUND_SHARE * self._spent)
+            while owed > 0 and self._spent < budget and self._has_step_worth(_LEAST_WORTH * aim**2):
                 owed -= self._open(heapq.heappop(self._suspects))
             if len(self.blames) == steps:
                 break
             self._error = self._steady_probe.error(self.choices)
+
+    def _has_step_worth(self, least: float) -> bool:
+        return bool(self._suspects) and -self._suspects[0].rank > least
 
     def _open(self, suspect: _Suspect) -> float:
         """Halves a stretch of units, or widens a single one. Returns the cost that this saves."""
@@ -147,6 +153,7 @@ class Widening:
                 heapq.heappush(self._suspects, suspect)
                 return 0
             self._choices |= self._at(unit, wider)
+            self._spent += self._price(unit, now, wider)
             self.blames.append(Blame(unit, now, math.sqrt(suspect.cost), suspect.is_measured))
             if self._wider(unit, wider):
                 self._suspect(units, wider, cost)

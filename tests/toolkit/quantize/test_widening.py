@@ -87,6 +87,11 @@ def test_a_search_that_runs_out_of_trials_still_reaches_its_aim(monkeypatch):
     assert not any(blame.is_measured for blame in search.blames)
 
 
+def test_errors_that_add_up_in_one_direction_do_not_widen_every_layer(monkeypatch):
+    monkeypatch.setattr(widening.Probe, "error", lambda _, mix: [*mix.values()].count(INT8) / 10)
+    assert widened(long_chain(8, None), aim=0.31)[2].count(INT8) == 3
+
+
 def test_a_dense_layer_whose_rows_differ_in_size_goes_to_dynamic_range():
     g = Graph()
     x = g.op("MUL", g.input((8, 32)), g.constant(np.geomspace(1, 1e3, 8)[:, None], "float32"))
