@@ -8,6 +8,7 @@ from edgeq.quantize.outcome import FloatOperator, Summary
 
 _FIGURES = "  {:>5} {:>13} {:>6} {:>12}  "
 _MOST_REASONS = 8
+_NOTABLE_SHARE = 0.1
 
 
 def show_precisions(summary: Summary) -> None:
@@ -38,6 +39,12 @@ def show_precisions(summary: Summary) -> None:
         say_styled(
             f"  {len(rest)} more were widened, which cost {rest[0].cost:.1%} or less each. "
             "--json lists them."
+        )
+    if summary.widened and summary.slow_share >= _NOTABLE_SHARE:
+        say_styled(
+            f"  {summary.slow_share:.0%} of the MACs are in forms half as fast as int8, so this "
+            "model may be no faster than the original. Time both with `edgeq deploy`. A larger "
+            "--max-drop widens fewer layers."
         )
     alike: dict[tuple[str, str], list[FloatOperator]] = defaultdict(list)
     for left in summary.left_in_float:

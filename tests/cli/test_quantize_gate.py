@@ -40,6 +40,14 @@ def test_what_would_ruin_a_channel_stays_wide_and_is_named(quantize, flags):
     assert "CONCATENATION is float, for 'head': at int8 it alone moves the outputs by" in text
 
 
+@pytest.mark.parametrize(("large", "share"), [(1, 0), (1000, 1)])
+def test_wide_layers_come_with_their_share_of_the_work(quantize, large, share):
+    g = Graph()
+    status, text = quantize(g.model(g.conv(g.input((1, 8, 8, 3)), 2, 3, bias=[0, large])))
+    assert (status, json.loads(Path("out.json").read_text())["slow_share"]) == (0, share)
+    assert ("100% of the MACs" in text, "no faster" in text) == (share, share)
+
+
 def test_a_loss_that_no_form_avoids_stops_the_command_and_names_the_tensor(quantize):
     status, text = quantize(boxes_and_scores(640), "--max-drop 0.001")
     summary = json.loads(Path("out.json").read_text())

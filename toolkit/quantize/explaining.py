@@ -6,6 +6,7 @@ import numpy as np
 
 from edgeq.ir.graph import Operator
 from edgeq.ops.operands import data_inputs
+from edgeq.ops.queries import multiply_accumulates
 from edgeq.quantize.losses import Loss
 from edgeq.quantize.outcome import FloatOperator, LayerChoice, Summary, WideOperator
 from edgeq.quantize.precisions import Choices, Precision
@@ -57,7 +58,13 @@ def summarize(
         if (reason := reasons.get(operator))
     ]
     total = sum(cycles[0].values()) if cycles else None
-    return Summary(True, None, layers, floats, loss, total, widened)
+    return Summary(True, None, layers, floats, loss, total, widened, slow_share=_slow(choices))
+
+
+def _slow(choices: Choices) -> float:
+    macs = {one.operator: multiply_accumulates(one.operator) for one in layers_of(list(choices))}
+    slow = sum(count for operator, count in macs.items() if choices[operator].input_bits > 8)
+    return slow / (sum(macs.values()) or 1)
 
 
 def culprit(quantizer: Quantizer, blame: Blame) -> WideOperator:

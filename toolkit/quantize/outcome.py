@@ -50,6 +50,7 @@ class Summary:
     cycles_at_8_bits: int | None = None
     widened: Sequence[WideOperator] = ()  # the costliest first
     blamed: WideOperator | None = None  # if the gate failed
+    slow_share: float = 0  # of the layers' MACs: those with 16-bit or float inputs
 
 
 class Outcome(NamedTuple):
