@@ -35,6 +35,7 @@ def require_scales(tensor: Tensor, channel_axis: int | None = None) -> None:
         require(quantization.axis == channel_axis, f"{name} has its scales along the wrong axis")
     if tensor.dtype in CODE_TYPES:
         bounds, zero_points = np.iinfo(tensor.dtype), quantization.zero_points
+        require(len(zero_points) > 0, f"{name} has a scale but no zero point")
         require(
             bounds.min <= min(zero_points) and max(zero_points) <= bounds.max,
             f"{name} has a zero point outside {tensor.dtype}",
