@@ -86,6 +86,12 @@ class Scaling:
     dtype: DType = DType.INT8
     sum_type: DType = DType.INT32  # int64 rounds once, by a multiplier of 15 bits
 
+    @property
+    def is_defined(self) -> bool:
+        """A larger multiplier makes the reference shift by an amount that C++ leaves undefined."""
+        is_short = self.sum_type is DType.INT64 and not self.rounds_in_double
+        return bool((self.multipliers < 2 ** (14 if is_short else 31)).all())
+
 
 @dataclass(frozen=True)
 class RealScaling:

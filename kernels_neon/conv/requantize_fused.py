@@ -179,6 +179,5 @@ class FusedRequantizer:
 
 
 def may_fuse(scaling: Scaling) -> bool:
-    return (
-        scaling.dtype is DType.INT8 and not scaling.rounds_in_double and scaling.low < scaling.high
-    )
+    rounds_twice = scaling.dtype is DType.INT8 and not scaling.rounds_in_double
+    return rounds_twice and scaling.is_defined and scaling.low < scaling.high

@@ -75,6 +75,28 @@ def test_a_16_bit_window_too_large_for_int32_is_refused():
     assert "could outgrow int32" in refusals(g.model(y))[0]
 
 
+def test_a_convolution_with_16_bit_weights_is_refused():
+    """With one scale, LiteRT runs it, and takes each byte for a weight."""
+    g = Graph()
+    y = narrowed(g, g.conv(g.input((1, 2, 2, 3), "int16", HALFWORDS), 2), "int16", "one")
+    assert "no kernel for int16 with int16 weights" in refusals(g.model(y))[0]
+
+
+@pytest.mark.parametrize(("dtype", "limit"), [("int8", 2**31), ("int16", 2**14)])
+def test_a_multiplier_compiles_as_far_as_litert_defines_it(dtype, limit):
+    def scaled_by(multiplier):
+        g = Graph()
+        y = narrowed(g, g.conv(g.input((1, 8, 8, 1), dtype, (1.0, 0)), 1), codes=1)
+        y.quantization = Quantization.per_tensor(
+            g.operators[0].input(1).quantization.scale / multiplier, 0
+        )
+        return g.model(y)
+
+    assert_exact(scaled_by(0.9 * limit), "pi5")
+    for multiplier in (1.1 * limit, 1e36):
+        assert "output scale too small" in refusals(scaled_by(multiplier))[0]
+
+
 def dequantized(g, result, form):
     """Puts a DEQUANTIZE of new weights before the layer that made `result`."""
     operator = g.operators.pop()

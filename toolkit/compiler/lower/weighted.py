@@ -69,7 +69,8 @@ class Weighted:
             return reason
         if operator.output.dtype != source.dtype:
             return f"has no kernel that turns {source.dtype} into {operator.output.dtype}"
-        if weights.dtype not in _WEIGHT_TYPES[source.dtype]:
+        is_misread = weights.dtype is DType.INT16 and operator.kind not in _MATRIX_KINDS  # as int8
+        if is_misread or weights.dtype not in _WEIGHT_TYPES[source.dtype]:
             return f"has no kernel for {source.dtype} with {weights.dtype} weights"
         if self.bias and self.bias.dtype not in _BIAS_TYPES.get(source.dtype, (DType.INT32,)):
             return f"has no kernel for a bias of {self.bias.dtype}"
@@ -98,6 +99,8 @@ class Weighted:
         is_dense = self.is_float and self.operator.kind == "FULLY_CONNECTED"
         if found.block_size and not (is_dense and weights.dtype is DType.INT4):
             return "has scales for blocks, which only int4 in a float FULLY_CONNECTED may have"
+        if not (self.is_float or self._scaling().is_defined):
+            return "has an output scale too small for LiteRT, beside those of its input and weights"
         return None
 
     @property
