@@ -1,6 +1,6 @@
 """A layer's weights as codes: a scale searched for each channel, then rounding with feedback."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -47,19 +47,20 @@ def quantize_weights(
     variances = np.square(centred).mean(axis=1)
     variances += _LEAST_VARIANCE * variances.mean(axis=1, keepdims=True)
     variances[variances.min(axis=1) < np.finfo(np.float32).tiny] = 1
+    runs = [slice(at, at + _FEEDBACK_DEPTH) for at in range(0, matrix.shape[2], _FEEDBACK_DEPTH)]
+    feedbacks: Iterable[_Feedback]
+    noise: Callable[[Array], Array]
     if matrix.shape[2] <= _SHALLOW_DEPTH:
-        noise = partial(_noise_after_feedback, _covariance(centred, variances), limit)
+        whole = _Feedback(centred, variances, limit)
+        feedbacks, noise = [whole], whole.noise
         tried = np.multiply.outer(_SHALLOW_FACTORS, np.maximum(fitting, least))
     else:
+        feedbacks = (_Feedback(centred[..., run], variances[:, run], limit) for run in runs)
         noise = partial(_noise_if_independent, variances, limit)
         tried = np.multiply.outer(_SCALE_FACTORS, fitting)
     scales = np.where(is_kept, stored, _quietest_scales(matrix, np.maximum(tried, least), noise))
     steps = np.where(is_kept, np.rint(matrix / scales), matrix / scales)
-    runs = [slice(at, at + _FEEDBACK_DEPTH) for at in range(0, matrix.shape[2], _FEEDBACK_DEPTH)]
-    codes = [
-        _round(steps[..., run], _covariance(centred[..., run], variances[:, run]), limit)
-        for run in runs
-    ]
+    codes = [each.round(steps[..., run]) for each, run in zip(feedbacks, runs, strict=True)]
     return Codes(np.concatenate(codes, axis=2).astype(np.int8), scales)
 
 
@@ -75,29 +76,33 @@ def _noise_if_independent(variances: Array, limit: int, steps: Array) -> Array:
     return noise
 
 
-def _noise_after_feedback(covariance: Array, limit: int, steps: Array) -> Array:
-    errors = steps - _round(steps, covariance, limit)
-    noise: Array = (errors @ covariance * errors).sum(axis=2, keepdims=True)
-    return noise
+class _Feedback:
+    """Rounds one input's weights at a time, letting correlated inputs offset the errors so far.
 
+    Weights are given in steps of their scale.
+    """
 
-def _covariance(centred: Array, variances: Array) -> Array:
-    _, pixels, depth = centred.shape
-    covariance: Array = (centred.transpose(0, 2, 1) @ centred).astype(np.float64) / pixels
-    # The fewer the pixels, the more of a correlation is chance.
-    covariance[:, range(depth), range(depth)] = variances * (1.01 + depth / pixels)
-    return covariance
+    def __init__(self, centred: Array, variances: Array, limit: int) -> None:
+        _, pixels, depth = centred.shape
+        covariance: Array = (centred.transpose(0, 2, 1) @ centred).astype(np.float64) / pixels
+        # The fewer the pixels, the more of a correlation is chance.
+        covariance[:, range(depth), range(depth)] = variances * (1.01 + depth / pixels)
+        upper = np.linalg.cholesky(covariance[:, ::-1, ::-1])[:, ::-1, ::-1]
+        shares = (upper / np.diagonal(upper, axis1=1, axis2=2)[:, None, :]).transpose(0, 2, 1)
+        self._shares = shares.astype(np.float32, order="C")
+        self._covariance, self._limit = covariance, limit
 
+    def round(self, steps: Array) -> Array:
+        wanted = steps.transpose(0, 2, 1).astype(np.float32, order="C")
+        codes, errors = np.empty_like(wanted), np.empty_like(wanted)
+        for at in range(steps.shape[2]):
+            owed = (self._shares[:, at : at + 1, :at] @ errors[:, :at])[:, 0]
+            codes[:, at] = np.rint(wanted[:, at] + owed).clip(-self._limit, self._limit)
+            errors[:, at] = wanted[:, at] - codes[:, at]
+        return codes.transpose(0, 2, 1)
 
-def _round(steps: Array, covariance: Array, limit: int) -> Array:
-    """Round one input's weights at a time, letting correlated inputs offset the errors so far."""
-    upper = np.linalg.cholesky(covariance[:, ::-1, ::-1])[:, ::-1, ::-1]
-    shares = (upper / np.diagonal(upper, axis1=1, axis2=2)[:, None, :]).transpose(0, 2, 1)
-    shares = shares.astype(np.float32, order="C")
-    wanted = steps.transpose(0, 2, 1).astype(np.float32, order="C")
-    codes, errors = np.empty_like(wanted), np.empty_like(wanted)
-    for at in range(steps.shape[2]):
-        owed = (shares[:, at : at + 1, :at] @ errors[:, :at])[:, 0]
-        codes[:, at] = np.rint(wanted[:, at] + owed).clip(-limit, limit)
-        errors[:, at] = wanted[:, at] - codes[:, at]
-    return codes.transpose(0, 2, 1)
+    def noise(self, steps: Array) -> Array:
+        """The variance that rounding adds to each channel's sums."""
+        errors = steps - self.round(steps)
+        noise: Array = (errors @ self._covariance * errors).sum(axis=2, keepdims=True)
+        return noise
