@@ -7,6 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from edgeq.common import limits
+from edgeq.errors import ModelError
 from edgeq.formats import serialize
 from edgeq.ir.encoding import all_codes
 from edgeq.ir.graph import Array, DType, Model, Operator, Shape, Subgraph, Tensor
@@ -22,7 +23,15 @@ from edgeq.oracle.process import LiteRTCrash, Session
 from edgeq.oracle.seeding import seeded_inputs
 from edgeq.oracle.stand_ins import Kernels, split_by_kernels
 
-__all__ = ["Kernels", "LiteRTCrash", "Reference", "evaluate", "seeded_inputs", "unary_table"]
+__all__ = [
+    "Kernels",
+    "LiteRTCrash",
+    "Reference",
+    "evaluate",
+    "fastest_kernels",
+    "seeded_inputs",
+    "unary_table",
+]
 
 
 class Reference:
@@ -53,6 +62,15 @@ class Reference:
             ) from crash
         outputs = clear_unwritten(self._graph, outputs) if self._graph else outputs
         return self._rest.run(outputs) if self._rest else outputs
+
+
+def fastest_kernels(model: Model) -> Kernels:
+    """XNNPACK, unless it refuses the model, as it does for some scales."""
+    try:
+        Reference(model, Kernels.XNNPACK)
+    except ModelError:
+        return Kernels.OPTIMIZED
+    return Kernels.XNNPACK
 
 
 def evaluate(

@@ -6,14 +6,13 @@ from functools import partial
 
 import numpy as np
 
-from edgeq.errors import ModelError
 from edgeq.evaluate.decoders import real_outputs
 from edgeq.evaluate.decoders.classifier import Classifier, find_classifier
 from edgeq.evaluate.feedback import results_of
 from edgeq.evaluate.measures.embedding import Cosine
 from edgeq.evaluate.top1 import NO_ANSWER, answer, top1
 from edgeq.ir.graph import Array, Model
-from edgeq.oracle import Kernels
+from edgeq.oracle import Kernels, fastest_kernels
 from edgeq.quantize.calibration import Tick
 from edgeq.quantize.channels import RUINOUS_ERROR, IndexRecord, RealRecord
 from edgeq.quantize.close_calls import Runs, settle_close_calls
@@ -137,10 +136,7 @@ class AnswerJudge(Judge):
     def _run(self, model: Model, activity: str) -> Runs:
         if not self._test.is_worth_dividing(model):
             return super()._run(model, activity)
-        try:
-            fast = dict(self._play(model, activity, Kernels.XNNPACK, self._order))
-        except ModelError:  # it refuses some scales
-            fast = dict(self._play(model, activity, Kernels.OPTIMIZED, self._order))
+        fast = dict(self._play(model, activity, fastest_kernels(model), self._order))
         reference = partial(self._play, model, "settling close calls", Kernels.REFERENCE)
         return settle_close_calls(self._classifier, fast, reference)
 

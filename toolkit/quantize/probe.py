@@ -12,7 +12,7 @@ from edgeq.errors import ModelError
 from edgeq.evaluate.feedback import results_of
 from edgeq.ir.graph import Array, Model
 from edgeq.ops.queries import multiply_accumulates
-from edgeq.oracle import Kernels
+from edgeq.oracle import fastest_kernels
 from edgeq.quantize.channels import Pooling, RealRecord
 from edgeq.quantize.output_kinds import output_kinds
 from edgeq.quantize.precisions import Choices, Precision
@@ -36,13 +36,9 @@ class Probe:
         shown = Model([replace(model.main, outputs=self._watched)])
         forms = quantizer.forms
         self.floats = {op: Precision.FLOAT for op in forms if Precision.FLOAT in forms[op]}
-        # XNNPACK refuses some scales. So a mix that it cannot run counts as ruined.
-        self._kernels = Kernels.XNNPACK
-        try:
-            steps = self._run(self.floats)
-        except ModelError:
-            self._kernels = Kernels.OPTIMIZED
-            steps = self._run(self.floats)
+        widest = self._draft({})
+        self._kernels = fastest_kernels(widest)
+        steps = self._run(widest)
         self._records = []
         for at, kind in enumerate(output_kinds(shown)):
             values = [step[at] for step in steps]
@@ -58,8 +54,8 @@ class Probe:
         Operators that `choices` leaves out are in float, or as the original has them.
         """
         try:
-            steps = self._run({**self.floats, **choices})
-        except ModelError:
+            steps = self._run(self._draft(choices))
+        except ModelError:  # XNNPACK refuses some scales, and would do so for the user too
             return 1
         shares = [0.0]
         for at, record in enumerate(self._records):
@@ -67,8 +63,10 @@ class Probe:
             shares.append(record.damage(values, self._pooling).share)
         return min(max(shares), 1)
 
-    def _run(self, choices: Choices) -> list[list[Array]]:
-        model = self._quantizer.draft(choices, lambda *_: None, self._watched)
+    def _draft(self, choices: Choices) -> Model:
+        return self._quantizer.draft({**self.floats, **choices}, lambda *_: None, self._watched)
+
+    def _run(self, model: Model) -> list[list[Array]]:
         return self._samples.real_values(model, self._watched, self._kernels)
 
 

@@ -43,6 +43,18 @@ def test_a_variable_is_carried_around_an_operator_that_runs_elsewhere():
     assert "for the whole model" in stand_ins(model)[0]
 
 
+def test_a_mean_is_still_the_references_where_the_whole_model_runs_elsewhere():
+    g = Graph()
+    assign(g, "last", x := g.input((1, 64)))
+    assign(g, "last", g.op("FULLY_CONNECTED", x, blockwise_weights(g), None, version=13))
+    picture, axes = g.input((1, 7, 7, 64), "int8", (0.0235, -128)), g.constant([1, 2], "int32")
+    mean = g.op("MEAN", picture, axes, shape=(1, 1, 1, 64), q=(0.02, -64), keep_dims=True)
+    model, codes = g.model(mean), g.random.integers(-128, -40, picture.shape, np.int8)
+    assert "for the whole model" in stand_ins(model)[0]
+    found = Reference(model).run([np.ones(x.shape, np.float32), codes])
+    assert np.array_equal(found, evaluate(g.operators[-1:], {picture: codes}, [mean]))
+
+
 def test_variables_on_one_side_of_such_an_operator_leave_the_rest_on_the_reference():
     g = Graph()
     assign(g, "last", x := g.input((1, 64)))
