@@ -19,9 +19,9 @@ from edgeq.quantize.mixing import (
     most_that_pass,
     ranked_steps,
 )
-from edgeq.quantize.offsets import measure_offsets
+from edgeq.quantize.offsets import OffsetMeter
 from edgeq.quantize.outcome import Outcome, Summary
-from edgeq.quantize.precisions import Choices, Precision
+from edgeq.quantize.precisions import Precision
 from edgeq.quantize.quantizer import Quantizer
 from edgeq.quantize.widening import Widening
 
@@ -40,15 +40,13 @@ def quantize_to_hold(
     return _widen_until_passed(quantizer, Widening(quantizer, start, aim), judge, gate)
 
 
-def _finished(quantizer: Quantizer, choices: Choices) -> Model:
-    return quantizer.write(choices, measure_offsets(quantizer, choices))
-
-
 def _widen_until_passed(
     quantizer: Quantizer, widening: Widening, judge: Judge, gate: Gate
 ) -> Outcome:
+    offsets = OffsetMeter(quantizer)
     for left in reversed(range(_MOST_TESTS)):
-        model = _finished(quantizer, choices := widening.choices)
+        choices = widening.choices
+        model = quantizer.write(choices, offsets.measure(choices))
         losses = judge.measure(model)
         if not (failure := gate.failure(losses)):
             summary = summarize(quantizer, choices, widening.start, widening.blames, losses[0])
@@ -86,11 +84,12 @@ def quantize_for_speed(
     before = (
         cycles_by_layer(quantizer, quantizer.model, cost) if is_8_bit else cycles[Precision.INT8]
     )
-    steps = ranked_steps(quantizer, layers, cycles)
+    steps, offsets = ranked_steps(quantizer, layers, cycles), OffsetMeter(quantizer)
     trials: dict[int, tuple[Model, Loss]] = {}
 
     def passes(count: int) -> bool:
-        model = _finished(quantizer, after_steps(base, steps[:count]))
+        choices = after_steps(base, steps[:count])
+        model = quantizer.write(choices, offsets.measure(choices))
         losses = judge().measure(model, gate.budget)
         trials[count] = model, losses[0]
         return losses[0].drop <= gate.budget and not gate.failure(losses)

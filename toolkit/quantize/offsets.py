@@ -4,7 +4,7 @@ Pooling averages away most of the earlier layers' rounding noise, and leaves tha
 XNNPACK rounds with another mean than the reference, so this takes LiteRT's own fast kernels.
 """
 
-from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -15,28 +15,43 @@ from edgeq.oracle import Kernels
 from edgeq.quantize.precisions import Choices
 from edgeq.quantize.probe import few_samples
 from edgeq.quantize.quantizer import Offsets, Quantizer
-from edgeq.quantize.takes import Selection
 from edgeq.quantize.weighted_layer import WeightedLayer
 
 _FEWEST_STEPS = 20  # with fewer, a mean is mostly chance
 _EFFORT = 4  # 50 samples of a MobileNet v2
 
 
-def measure_offsets(quantizer: Quantizer, choices: Choices) -> Offsets:
-    """What each channel of the last dense layers lacks, in a model with these choices."""
-    assert quantizer.samples
-    layers = _last_dense_layers(quantizer, choices)
-    samples = few_samples(quantizer.model, quantizer.samples, _EFFORT)
-    if not layers or samples.steps < _FEWEST_STEPS:
-        return {}
-    scores = [layer.operator.output for layer in layers]
-    models = quantizer.model, quantizer.draft(choices, quantizer.tick, scores)
-    before, after = (_rows(model, samples, scores) for model in models)
-    return dict(zip(layers, map(_common_part, before, after), strict=True))
+class OffsetMeter:
+    def __init__(self, quantizer: Quantizer) -> None:
+        assert quantizer.samples
+        self._quantizer = quantizer
+        self._samples = few_samples(quantizer.model, quantizer.samples, _EFFORT)
+        self._layers = _last_dense_layers(quantizer) if self._samples.steps >= _FEWEST_STEPS else []
+
+    def measure(self, choices: Choices) -> Offsets:
+        """What each channel of the last dense layers lacks, in a model with these choices."""
+        layers = [layer for layer in self._layers if choices[layer.operator].width < 32]
+        if not layers:
+            return {}
+        scores = [layer.operator.output for layer in layers]
+        rows = self._rows(self._quantizer.draft(choices, self._quantizer.tick, scores), layers)
+        return {layer: _common_part(self._original_rows[layer], rows[layer]) for layer in layers}
+
+    @cached_property
+    def _original_rows(self) -> dict[WeightedLayer, Array]:
+        return self._rows(self._quantizer.model, self._layers)
+
+    def _rows(self, model: Model, layers: list[WeightedLayer]) -> dict[WeightedLayer, Array]:
+        scores = [layer.operator.output for layer in layers]
+        steps = self._samples.real_values(model, scores, Kernels.OPTIMIZED)
+        return {
+            layer: np.concatenate([values.reshape(-1, layer.channels) for values in each])
+            for layer, each in zip(layers, zip(*steps, strict=True), strict=True)
+        }
 
 
-def _last_dense_layers(quantizer: Quantizer, choices: Choices) -> list[WeightedLayer]:
-    """The integer layers that give one linear result for each sample, which no layer reads."""
+def _last_dense_layers(quantizer: Quantizer) -> list[WeightedLayer]:
+    """The layers that give one linear result for each sample, which no layer reads."""
     read: set[Tensor] = set()
     for operator in reversed(quantizer.model.main.operators):
         if spec_of(operator).weights or not read.isdisjoint(operator.outputs):
@@ -45,16 +60,8 @@ def _last_dense_layers(quantizer: Quantizer, choices: Choices) -> list[WeightedL
         layer
         for layer in quantizer.layers
         if (result := layer.operator.output) in quantizer.results and result not in read
-        if choices[layer.operator].width < 32 and activation_of(layer.operator) == "NONE"
+        if activation_of(layer.operator) == "NONE"
         if result.size in (layer.channels, result.shape[0] * layer.channels)
-    ]
-
-
-def _rows(model: Model, samples: Selection, scores: Sequence[Tensor]) -> list[Array]:
-    steps = samples.real_values(model, scores, Kernels.OPTIMIZED)
-    return [
-        np.concatenate([values.reshape(-1, tensor.shape[-1]) for values in each])
-        for tensor, each in zip(scores, zip(*steps, strict=True), strict=True)
     ]
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from edgeq.quantize.offsets import measure_offsets
+from edgeq.quantize.offsets import OffsetMeter
 from edgeq.quantize.precisions import Precision
 from support.models import Graph
 from support.quantizing import calibrated, normal_samples, real_outputs
@@ -22,7 +22,7 @@ def pooled_features(g):
 
 def names_with_offsets(model, form=INT7, samples=24):
     quantizer = calibrated(model, normal_samples(model, samples))
-    offsets = measure_offsets(quantizer, quantizer.everywhere(form))
+    offsets = OffsetMeter(quantizer).measure(quantizer.everywhere(form))
     return [layer.operator.output.name for layer in offsets]
 
 
@@ -40,7 +40,7 @@ def test_unseen_samples_lose_most_of_their_common_error(head):
     choices, (wanted,) = quantizer.everywhere(INT7), real_outputs(model, unseen)
     before, after = (
         np.linalg.norm((real_outputs(quantizer.write(choices, each), unseen)[0] - wanted).mean(0))
-        for each in ({}, measure_offsets(quantizer, choices))
+        for each in ({}, OffsetMeter(quantizer).measure(choices))
     )
     assert after < before / 2
 
@@ -68,5 +68,5 @@ def test_a_model_that_converts_exactly_is_not_shifted():
     g = Graph()
     x = g.input((1, 30), "int8", (0.05, 3))
     quantizer = calibrated(g.model(g.fully_connected(x, 10, q=(0.1, 0))))
-    (offset,) = measure_offsets(quantizer, quantizer.everywhere(Precision.INT8)).values()
+    (offset,) = OffsetMeter(quantizer).measure(quantizer.everywhere(Precision.INT8)).values()
     assert not offset.any()
