@@ -172,6 +172,16 @@ def test_an_int8_model_needs_no_quantizing_to_8_bits(quantize):
     assert is_copy_of("int8.tflite")
 
 
+def test_a_uint8_model_becomes_int8_only_on_request(quantize):
+    save(classifier("uint8"), "uint8.tflite")
+    assert "Give --bits 8" in quantize("uint8.tflite --no-labels")["unchanged_because"]
+    assert is_copy_of("uint8.tflite")
+    assert quantize("uint8.tflite --no-labels --bits 8")["unchanged_because"] is None
+    assert {layer.weights.dtype for layer in layers_of(load("out.tflite").main.operators)} == {
+        "int8"
+    }
+
+
 def test_a_failed_gate_writes_no_model(quantize):
     g = Graph()
     save(g.model(g.conv(g.input((1, 8, 8, 3)), 4)), "features.tflite")

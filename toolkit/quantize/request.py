@@ -80,6 +80,7 @@ def _goal(given: dict[str, Any], options: DataOptions) -> Goal:
         raise UsageError(error) from error
     return Goal(
         bits=given.get("bits", 8),
+        converts_uint8="bits" in given,
         float_form=forms[0] if forms else None,
         keep_float=given.get("keep_float", ()),
         board=board,

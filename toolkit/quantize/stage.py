@@ -31,11 +31,16 @@ from edgeq.quantize.task_judging import LEAST_TO_LOSE, TaskJudge, has_task
 from edgeq.quantize.weighted_layer import layers_of
 
 _BAR_WIDTH = 24
+_UINT8_IS_KEPT = (
+    "its layers are 8-bit already. As int8 they would be little faster in edgeq, and close "
+    "answers could change. Give --bits 8 to convert them all the same"
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Goal:
     bits: int = 8
+    converts_uint8: bool = False  # at 8 bits, where that costs some accuracy and gains little
     float_form: Precision | None = None  # dynamic range or weight only, in place of `bits`
     keep_float: Sequence[str] = ()  # patterns, as `named_operators` takes them
     board: Board | None = None  # with one, only the layers that gain there go to 7 bits
@@ -73,15 +78,20 @@ def quantize_stage(
 def _attainable(model: Model, goal: Goal, progress: Progress) -> tuple[Goal, str | None]:
     """The goal that the board can gain from, and any reason to leave the model as it is."""
     types = {layer.source.dtype for layer in layers_of(model.main.operators)}
+    is_8_bit = bool(types) and types <= {DType.INT8, DType.UINT8}
     if goal.float_form:
         return goal, None
     if goal.bits == 7 and goal.board and Feature.DOT_PRODUCT in goal.board.core.features:
         no_gain = f"int7 gains nothing on the {goal.board.core}, whose SDOT is as fast at 8 bits"
-        if types <= {DType.INT8, DType.UINT8}:
+        if is_8_bit:
             return goal, no_gain
         progress.notify(f"{no_gain}: using int8")
         goal = replace(goal, bits=8)
-    return goal, "its layers are int8 already" if goal.bits == 8 and types == {DType.INT8} else None
+    if goal.bits == 8 and types == {DType.INT8}:
+        return goal, "its layers are int8 already"
+    if goal.bits == 8 and is_8_bit and not goal.converts_uint8:
+        return goal, _UINT8_IS_KEPT
+    return goal, None
 
 
 def _quantize(
