@@ -87,10 +87,14 @@ class Scaling:
     sum_type: DType = DType.INT32  # int64 rounds once, by a multiplier of 15 bits
 
     @property
-    def is_defined(self) -> bool:
-        """A larger multiplier makes the reference shift by an amount that C++ leaves undefined."""
+    def multiplier_limit(self) -> int:
+        """From here on, the reference shifts by an amount that C++ leaves undefined."""
         is_short = self.sum_type is DType.INT64 and not self.rounds_in_double
-        return bool((self.multipliers < 2 ** (14 if is_short else 31)).all())
+        return 2**14 if is_short else 2**31
+
+    @property
+    def is_defined(self) -> bool:
+        return bool((self.multipliers < self.multiplier_limit).all())
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import pytest
 
 from edgeq.compiler.diagnosis import warnings
+from edgeq.compiler.lower.support import refusals
 from edgeq.ir.graph import Quantization
 from support.exactness import assert_exact, kernels_of
 from support.models import Graph
@@ -89,9 +90,23 @@ def test_attention_needs_no_copy_for_its_transposes(board, dtype):
     assert [layer.kernel.split()[0] for layer in bundle.layers] == ["matmul"] * 2
 
 
-def test_weights_with_a_scale_for_each_channel_give_zeros_and_a_warning():
+@pytest.mark.parametrize(
+    ("dtype", "batch", "reason"),
+    [("float32", (), "one for each column"), ("int8", (3,), "one scale for computed weights")],
+)
+def test_other_scales_along_the_depth_are_refused(dtype, batch, reason):
     g = Graph()
-    scales = Quantization.per_channel(g.random.uniform(0.01, 0.02, 20), axis=1)
+    scales = Quantization.per_channel(g.random.uniform(0.01, 0.02, 6), axis=len(batch))
+    left = g.input((*batch, 4, 6), dtype, (0.1, 0) if dtype == "int8" else None)
+    right = g.constant(g.random.integers(-127, 128, (*batch, 6, 5)), "int8", scales)
+    (line,) = refusals(g.model(g.op("BATCH_MATMUL", left, right, shape=(*batch, 4, 5))))
+    assert reason in line
+
+
+@pytest.mark.parametrize(("axis", "count"), [(0, 24), (1, 20)])
+def test_weights_with_a_scale_for_each_channel_give_zeros_and_a_warning(axis, count):
+    g = Graph()
+    scales = Quantization.per_channel(g.random.uniform(0.01, 0.02, count), axis=axis)
     right = g.constant(g.random.integers(-127, 128, (24, 20)), "int8", scales)
     outputs = [
         g.op("BATCH_MATMUL", g.input((5, 24), dtype, (0.01, zero)), right, shape=(5, 20))

@@ -94,7 +94,7 @@ def test_a_multiplier_compiles_as_far_as_litert_defines_it(dtype, limit):
 
     assert_exact(scaled_by(0.9 * limit), "pi5")
     for multiplier in (1.1 * limit, 1e36):
-        assert "output scale too small" in refusals(scaled_by(multiplier))[0]
+        assert f"undefined from {limit:,}" in refusals(scaled_by(multiplier))[0]
 
 
 def dequantized(g, result, form):

@@ -33,6 +33,9 @@ def _refusal(operator: Operator) -> str | None:
     found = operands.stored_weights.quantization
     if found and not found.is_per_tensor and not (operands.is_float or has_one_matrix(operands)):
         return "needs one scale for computed weights"
+    is_hybrid_product = operator.kind == "BATCH_MATMUL" and operands.is_dynamic_range
+    if found and is_hybrid_product and len(found.scales) not in (1, operator.output.shape[-1]):
+        return "needs one scale for its weights, or one for each column"
     return None
 
 

@@ -99,8 +99,11 @@ class Weighted:
         is_dense = self.is_float and self.operator.kind == "FULLY_CONNECTED"
         if found.block_size and not (is_dense and weights.dtype is DType.INT4):
             return "has scales for blocks, which only int4 in a float FULLY_CONNECTED may have"
-        if not (self.is_float or self._scaling().is_defined):
-            return "has an output scale too small for LiteRT, beside those of its input and weights"
+        if not (self.is_float or (scaling := self._scaling()).is_defined):
+            return (
+                f"scales its sums by {scaling.multipliers.max():.3g}, and LiteRT's result is "
+                f"undefined from {scaling.multiplier_limit:,}"
+            )
         return None
 
     @property
@@ -160,9 +163,10 @@ class Weighted:
 
     def _scaling(self) -> Scaling:
         operator, result = self.operator, self.operator.output
-        scales = self.weight_scales(result.shape[-1])[:, 0].astype(np.float64)
+        scales = np.zeros(result.shape[-1])
+        if not loses_its_scales(operator):
+            scales[:] = self.weight_scales(len(scales))[:, 0]
         multipliers = scale(self.source) * scales / scale(result)
-        multipliers *= not loses_its_scales(operator)
         in_double = (
             operator.kind == "FULLY_CONNECTED" and self.stored_weights.dtype is not DType.INT16
         )
