@@ -66,7 +66,7 @@ def _unbiased(mean: Operator) -> list[Operator]:
     if not (mean.kind == "MEAN" and mean.options.get("keep_dims") and mean.output.quantization):
         return [mean]
     axes, result = operand(mean, "axes"), mean.output
-    if len(result.shape) != 4 or not axes.is_constant or {*axes.array().flat} != {1, 2}:
+    if len(result.shape) != 4 or not axes.is_constant or {*(axes.array() % 4).flat} != {1, 2}:
         return [mean]
     batch, *_, channels = result.shape
     rows, wider = (

@@ -115,11 +115,11 @@ def test_a_tensor_that_is_still_needed_is_not_overwritten():
     np.testing.assert_array_equal(Reference(model).run(sample)[1], 2 * sample[0])
 
 
-@pytest.mark.parametrize("scale", [0.013, 0.02])
-def test_the_optimized_kernels_do_not_shift_a_mean(scale):
+@pytest.mark.parametrize(("scale", "axes"), [(0.013, [1, 2]), (0.02, [1, 2]), (0.02, [-2, -3])])
+def test_the_optimized_kernels_do_not_shift_a_mean(scale, axes):
     g = Graph()
     x = g.op("RELU", g.input((1, 7, 7, 64), "int8", (0.0235, -128)), q=(0.0235, -128))
-    axes = g.constant([1, 2], "int32")
+    axes = g.constant(axes, "int32")
     model = g.model(g.op("MEAN", x, axes, shape=(1, 1, 1, 64), q=(scale, -64), keep_dims=True))
     sample = [g.random.integers(-128, -40, x.shape, np.int8)]
     assert np.array_equal(
