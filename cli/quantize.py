@@ -22,8 +22,8 @@ def command(
             min=7,
             max=8,
             metavar="7|8",
-            help="Of weights and activations, wherever that holds. By default 8, and a model "
-            "that is 8-bit already stays as it is.",
+            help="Of weights and activations, wherever that holds. By default 8. "
+            "A uint8 model becomes int8 only if you give --bits 8.",
         ),
     ] = None,
     data: Annotated[

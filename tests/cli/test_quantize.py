@@ -172,9 +172,10 @@ def test_an_int8_model_needs_no_quantizing_to_8_bits(quantize):
     assert is_copy_of("int8.tflite")
 
 
-def test_a_uint8_model_becomes_int8_only_on_request(quantize):
+def test_a_uint8_model_becomes_int8_only_on_request(edgeq, quantize):
     save(classifier("uint8"), "uint8.tflite")
-    assert "Give --bits 8" in quantize("uint8.tflite --no-labels")["unchanged_because"]
+    status, text = edgeq("quantize uint8.tflite -o out.tflite")
+    assert (status, "Give --bits 8" in text) == (0, True)
     assert is_copy_of("uint8.tflite")
     assert quantize("uint8.tflite --no-labels --bits 8")["unchanged_because"] is None
     assert {layer.weights.dtype for layer in layers_of(load("out.tflite").main.operators)} == {
@@ -233,6 +234,7 @@ def test_weights_are_quantized_without_data_and_tested_with_it(edgeq, quantize, 
     [
         ("float.tflite", "Give --data, or"),
         ("float.tflite --weight-only --max-drop 1", "need --data"),
+        ("int8.tflite --bits 7", "fitted to typical inputs. Give --data."),
         ("int8.tflite --dynamic-range", "float32 activations"),
     ],
 )

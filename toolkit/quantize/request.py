@@ -47,11 +47,6 @@ def quantize_files(
     given = checked(QuantizeKeywords, keywords)
     options = take_data_options(given)
     goal = _goal(given, options)
-    if not (data or goal.float_form):
-        raise UsageError(
-            "Integer activations take their scales from typical inputs. Give --data, or make a "
-            "model that needs none with --dynamic-range or --weight-only."
-        )
     if not data and (test_data or goal.max_drop is not None or options != DataOptions()):
         raise UsageError(
             "The flags for samples and for the test need --data. Add it, or leave them out."

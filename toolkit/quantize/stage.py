@@ -8,7 +8,7 @@ from functools import partial
 from edgeq.boards import Board
 from edgeq.boards.cores import Feature
 from edgeq.common.progress import Progress, counted
-from edgeq.errors import DataError, ModelError
+from edgeq.errors import DataError, ModelError, UsageError
 from edgeq.evaluate.decoders import Classifier
 from edgeq.evaluate.samples.dataset import Dataset
 from edgeq.evaluate.samples.labels import FEWEST_TO_DOUBT, least_above_chance
@@ -60,14 +60,15 @@ def quantize_stage(
 ) -> Outcome:
     """Quantizes, and tests on `test_data` or else on the samples that did not calibrate.
 
-    Only a `float_form` can do without `data`.
+    Only a `float_form`, or a model that is kept as it is, can do without `data`.
     """
     progress.begin("quantize")
     goal, reason = _attainable(model, goal, progress)
     if reason:
         outcome = Outcome(model, Summary(unchanged_because=reason))
     elif data is None:
-        assert goal.float_form
+        if not goal.float_form:
+            raise UsageError(_ask_for_data(model))
         outcome = quantize_untested(_calibrated(model, goal, None, progress), goal.float_form)
     else:
         outcome = _quantize(model, goal, data, test_data, progress)
@@ -77,21 +78,36 @@ def quantize_stage(
 
 def _attainable(model: Model, goal: Goal, progress: Progress) -> tuple[Goal, str | None]:
     """The goal that the board can gain from, and any reason to leave the model as it is."""
-    types = {layer.source.dtype for layer in layers_of(model.main.operators)}
-    is_8_bit = bool(types) and types <= {DType.INT8, DType.UINT8}
     if goal.float_form:
         return goal, None
     if goal.bits == 7 and goal.board and Feature.DOT_PRODUCT in goal.board.core.features:
         no_gain = f"int7 gains nothing on the {goal.board.core}, whose SDOT is as fast at 8 bits"
-        if is_8_bit:
+        if _is_8_bit(model):
             return goal, no_gain
         progress.notify(f"{no_gain}: using int8")
         goal = replace(goal, bits=8)
-    if goal.bits == 8 and types == {DType.INT8}:
+    if goal.bits == 8 and _layer_types(model) == {DType.INT8}:
         return goal, "its layers are int8 already"
-    if goal.bits == 8 and is_8_bit and not goal.converts_uint8:
+    if goal.bits == 8 and _is_8_bit(model) and not goal.converts_uint8:
         return goal, _UINT8_IS_KEPT
     return goal, None
+
+
+def _layer_types(model: Model) -> set[DType]:
+    return {layer.source.dtype for layer in layers_of(model.main.operators)}
+
+
+def _is_8_bit(model: Model) -> bool:
+    return bool(types := _layer_types(model)) and types <= {DType.INT8, DType.UINT8}
+
+
+def _ask_for_data(model: Model) -> str:
+    if _is_8_bit(model):
+        return "An 8-bit model's new weights are fitted to typical inputs. Give --data."
+    return (
+        "Integer activations take their scales from typical inputs. Give --data, or make a "
+        "model that needs none with --dynamic-range or --weight-only."
+    )
 
 
 def _quantize(
