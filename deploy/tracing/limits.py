@@ -24,7 +24,7 @@ _FUNCTION_LIMIT = 1e-5  # of the result, for a function of one value
 _CANCELLATION, _WIDEST_CANCELLATION = 2e-7, 8  # of its input, as GELU's 1 + erf(x) loses that
 _OTHER_LIMIT, _OTHER_FLOOR = 1e-4, 1e-6  # of each result, and of the largest
 _WINOGRAD_LIMIT = 384 * EPSILON  # of a channel's largest sum, as a tile's results share roundings
-_FLIPPED_CODES = 4  # of the inputs that a dynamic-range layer rounds for one result
+_NEAR_A_TIE = 2e-4  # of a step, by which two ways to work out a code in float32 may differ
 
 Values = Mapping[Tensor, Array]  # of the inputs that are not constant
 
@@ -88,9 +88,31 @@ def _products_limit(operator: Operator, values: Values) -> Array:
     if optional_operand(operator, "filters"):  # of volumes, whose planes may take Winograd
         error += _WINOGRAD_LIMIT * sums.max(axis=(2, 3), keepdims=True)
     if is_dynamic_range(operator):
-        source, weights, *_ = map(_largest, sizes.values())
-        error += _FLIPPED_CODES * source / 127 * weights
+        source, bias = operand(operator, "source"), optional_operand(operator, "bias")
+        sizes[source] = _steps_at_ties(operator, values_of(source, values))
+        sizes |= {bias: np.zeros_like(sizes[bias])} if bias else {}
+        error += run_alone(operator, {**values, **sizes})[0] * (1 + share)
     return np.asarray(error)
+
+
+def _steps_at_ties(operator: Operator, source: Array) -> Array:
+    """How far a dynamic-range layer may move each input, by rounding a tie the other way.
+
+    Each image or row has its own step, which spans either its range or its largest magnitude.
+    """
+    rows, axis = np.nan_to_num(source, posinf=0, neginf=0).astype(np.float64), -1
+    if spec_of(operator).is_nhwc:
+        rows = rows.reshape(len(rows), -1)
+    elif spec_of(operator).weights:
+        rows = rows.reshape(-1, operand(operator, "weights").shape[-1])
+    elif operator.options.get("adj_x"):
+        axis = -2
+    low, high = (end(rows, axis, keepdims=True, initial=0) for end in (np.min, np.max))
+    moves = np.zeros_like(rows)
+    for step in (high - low) / 255, np.maximum(high, -low) / 127:
+        is_tie = np.abs(rows / step % 1 - 0.5) < _NEAR_A_TIE
+        moves = np.maximum(moves, is_tie * step)
+    return moves.reshape(source.shape).astype(source.dtype)
 
 
 def _sum_limit(operator: Operator, values: Values, result: Array) -> Array:

@@ -1,9 +1,11 @@
 """Judging layer by layer excuses roundings, and still finds small faults and names their layer."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from edgeq.compiler.plan import plan
 from edgeq.formats import save
 from support.models import Graph
 from support.reports import deployed
@@ -59,6 +61,19 @@ def test_a_planted_fault_fails_and_is_named(edgeq, monkeypatch, kind, layer, fau
 def test_without_one_they_pass(edgeq, kind):
     save(network(kind), Path("model.tflite"))
     assert deployed(edgeq, "model.tflite")[0] == 0
+
+
+@pytest.mark.parametrize(("factor", "wanted"), [(1, 0), (1.0005, 1)])
+def test_a_dynamic_range_layer_may_not_be_slightly_off(edgeq, monkeypatch, factor, wanted):
+    def scaled(factor):
+        g = Graph()
+        weights = g.constant(g.random.integers(-127, 128, (32, 256)), "int8", (0.01 * factor, 0))
+        return g.model(g.op("FULLY_CONNECTED", g.op("TANH", g.input((4, 256))), weights, None))
+
+    monkeypatch.setattr("edgeq.compiler.build.plan", lambda _, board: plan(scaled(factor), board))
+    save(replace(scaled(1), description=f"scaled by {factor}"), Path("model.tflite"))
+    status, text, _ = deployed(edgeq, "model.tflite")
+    assert status == wanted, text
 
 
 def test_a_fault_behind_a_constant_output_is_found(edgeq, monkeypatch):

@@ -3,11 +3,20 @@
 import numpy as np
 import pytest
 
+from edgeq.boards import load_board
+from edgeq.compiler.build import build
 from edgeq.compiler.lower.driver import lower
 from edgeq.kernels_neon.contract.problems import DynamicQuantization
 from edgeq.oracle import seeded_inputs
 from support.choosing import prefer
-from support.exactness import BOARDS, assert_exact, kernels_of, oracle_is_arm
+from support.exactness import (
+    BOARDS,
+    assert_exact,
+    kernels_of,
+    links_for,
+    oracle_is_arm,
+    wrong_layer,
+)
 from support.models import Graph
 from support.narrow_weights import narrowed, transposed
 from support.rewrites import pad
@@ -106,3 +115,33 @@ def test_layers_that_read_a_tensor_alike_quantize_it_once():
         False,
         True,
     ]
+
+
+@pytest.mark.parametrize(("low", "high"), [(-100, 155), (-127, 127)])
+def test_inputs_on_ties_are_not_taken_for_a_fault(low, high):
+    """Each image and row has a step of its own, and most values lie halfway between two codes."""
+    g, board = Graph(), load_board("pi4")
+    images, rows, columns = g.input((2, 6, 7, 16)), g.input((2, 5, 32)), g.input((2, 32, 5))
+    outputs = [
+        *(narrowed(g, g.conv(images, 8, 3), scales=each) for each in ("channel", "one")),
+        narrowed(g, g.conv(images, 8, groups=2)),
+        narrowed(g, g.depthwise(images)),
+        narrowed(g, transposed(g, images, 6, 3, 2)),
+    ]
+    weights = g.constant(g.random.integers(-127, 128, (32, 9)), "int8", (0.01, 0))
+    for options in ({"asymmetric_quantize_inputs": each} for each in (True, False)):
+        outputs.append(narrowed(g, g.fully_connected(rows, 8), **options))
+        outputs += shaped(g, "BATCH_MATMUL", rows, weights, **options)
+        outputs += shaped(g, "BATCH_MATMUL", columns, weights, adj_x=True, **options)
+
+    def on_ties(count, size):
+        steps = g.random.integers(low, high, (count, size)) + 0.5
+        steps[:, :2] = low, high
+        return np.float32(steps * g.random.uniform(0.01, 0.1, (count, 1)))
+
+    by_row = on_ties(10, 32).reshape(rows.shape)
+    sample = [on_ties(2, images.size // 2).reshape(images.shape), by_row, by_row.swapaxes(1, 2)]
+    model = g.model(*outputs)
+    for link in links_for(board):
+        with link.runner(build(model, board)) as runner:
+            assert wrong_layer(runner, model, board, sample) is None
